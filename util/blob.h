@@ -1,0 +1,18 @@
+/* Bytes that many buffers can hold at once without a copy each. */
+#ifndef UTIL_BLOB_H
+#define UTIL_BLOB_H
+
+#include "util/codec.h"
+
+struct blob {
+    size_t holders;
+    size_t size;
+    char data[];
+};
+
+struct blob *blob_create(size_t size);
+struct blob *blob_copy(struct span bytes);
+void blob_append_to(struct blob *blob, struct evbuffer *out);
+void blob_release(struct blob *blob);
+
+#endif

@@ -1,0 +1,126 @@
+#include "util/codec.h"
+
+#include <endian.h>
+#include <string.h>
+
+#include "util/alloc.h"
+
+struct span span_of(struct evbuffer *buffer)
+{
+    const size_t size = evbuffer_get_length(buffer);
+    return (struct span){size ? (const char *)evbuffer_pullup(buffer, -1) : "", size};
+}
+
+char *buffer_to_string(struct evbuffer *buffer)
+{
+    const struct span contents = span_of(buffer);
+    char *text = xstrndup(contents.data, contents.size);
+    evbuffer_free(buffer);
+    return text;
+}
+
+void pack_u32(struct evbuffer *out, uint32_t value)
+{
+    value = htobe32(value);
+    evbuffer_add(out, &value, sizeof value);
+}
+
+void pack_u64(struct evbuffer *out, uint64_t value)
+{
+    pack_u32(out, (uint32_t)(value >> 32));
+    pack_u32(out, (uint32_t)value);
+}
+
+void pack_span(struct evbuffer *out, struct span span)
+{
+    pack_u32(out, (uint32_t)span.size);
+    if (span.size)
+        evbuffer_add(out, span.data, span.size);
+}
+
+void pack_string(struct evbuffer *out, const char *text)
+{
+    pack_span(out, (struct span){text, text ? strlen(text) + 1 : 0});
+}
+
+void pack_words(struct evbuffer *out, const struct words *words)
+{
+    pack_u32(out, (uint32_t)words->count);
+    for (size_t i = 0; i < words->count; i++)
+        pack_string(out, words->items[i]);
+}
+
+static uint32_t give_up(struct reader *in)
+{
+    *in = (struct reader){.rest = {"", 0}, .failed = true};
+    return 0;
+}
+
+static struct span take(struct reader *in, size_t size)
+{
+    if (size > in->rest.size)
+        size = give_up(in);
+    const struct span taken = {in->rest.data, size};
+    in->rest.data += size;
+    in->rest.size -= size;
+    return taken;
+}
+
+uint32_t unpack_u32(struct reader *in)
+{
+    uint32_t value = 0;
+    const struct span bytes = take(in, sizeof value);
+    memcpy(&value, bytes.data, bytes.size);
+    return be32toh(value);
+}
+
+uint64_t unpack_u64(struct reader *in)
+{
+    const uint64_t high = unpack_u32(in);
+    return high << 32 | unpack_u32(in);
+}
+
+uint32_t unpack_below(struct reader *in, uint32_t limit)
+{
+    const uint32_t value = unpack_u32(in);
+    return value < limit ? value : give_up(in);
+}
+
+uint32_t unpack_count(struct reader *in, size_t least_item_size)
+{
+    const uint32_t count = unpack_u32(in);
+    return count <= in->rest.size / least_item_size ? count : give_up(in);
+}
+
+struct span unpack_span(struct reader *in)
+{
+    return take(in, unpack_u32(in));
+}
+
+static const char *string_or_null(struct reader *in)
+{
+    const struct span text = unpack_span(in);
+    if (text.size && text.data[text.size - 1] == '\0')
+        return text.data;
+    if (text.size)
+        give_up(in);
+    return NULL;
+}
+
+const char *unpack_string(struct reader *in)
+{
+    const char *text = string_or_null(in);
+    return text ? text : "";
+}
+
+char *unpack_optional(struct reader *in)
+{
+    const char *text = string_or_null(in);
+    return text ? xstrdup(text) : NULL;
+}
+
+void unpack_words(struct reader *in, struct words *words)
+{
+    for (uint32_t left = unpack_count(in, sizeof left); left > 0; left--)
+        words_add(words, unpack_string(in));
+}

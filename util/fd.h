@@ -1,0 +1,28 @@
+/* Descriptors and their limit. */
+#ifndef UTIL_FD_H
+#define UTIL_FD_H
+
+#include <stdbool.h>
+#include <sys/resource.h>
+
+/* Closes an open descriptor and leaves -1. errno is kept. */
+void fd_close(int *fd);
+
+void fd_set_nonblocking(int fd);
+
+/* Closes first to last, inclusive. Makes only system calls, so a new child may use it. */
+void fd_close_range(unsigned first, unsigned last);
+
+/* Opens /dev/null on whichever of 0, 1 and 2 is closed, so that nothing of ours lands there. */
+void fd_fill_standard(void);
+
+/* Raises the soft limit to the hard one, and returns both as they were. */
+struct rlimit fd_raise_limit(void);
+
+/* Grows the descriptor table now. Once a process has threads, each doubling takes 25 ms. */
+void fd_grow_table(unsigned count);
+
+/* Whether `count` more can be opened. If not, errno says why. */
+bool fd_have_spare(unsigned count);
+
+#endif

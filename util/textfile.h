@@ -1,0 +1,13 @@
+/* Text files as people save them: any line ending, a byte-order mark, no final newline. */
+#ifndef UTIL_TEXTFILE_H
+#define UTIL_TEXTFILE_H
+
+#include "util/error.h"
+
+/* May change the line. Its error is given the file's name and the line's number. */
+typedef int textfile_line_fn(void *owner, char *line, struct error *error);
+
+int textfile_read(const char *path, unsigned most_mib, textfile_line_fn *take, void *owner,
+                  struct error *error);
+
+#endif

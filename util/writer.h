@@ -1,0 +1,34 @@
+/* Writes to descriptors that may block and whose flags are not ours to change: the user's stdout,
+ * or a file on a slow server. The writing is done by a thread, which starts on first need. */
+#ifndef UTIL_WRITER_H
+#define UTIL_WRITER_H
+
+#include <event2/buffer.h>
+
+#include "util/loop.h"
+
+struct writer;
+
+/* Both are called on the loop. */
+struct writer_ops {
+    void (*progressed)(void *owner);
+    /* Called once. From then on the writer discards. */
+    void (*failed)(void *owner, int fd, int cause);
+};
+
+struct writer *writer_create(struct event_base *loop, const struct writer_ops *ops, void *owner);
+void writer_destroy(struct writer *writer);
+
+/* Empties `data` into the queue. */
+void writer_add(struct writer *writer, int fd, struct evbuffer *data);
+
+/* Bytes that have been neither written nor reported as failed. */
+size_t writer_backlog(const struct writer *writer);
+
+/* Whether it has a backlog and has written nothing since the last call. */
+bool writer_is_stuck(struct writer *writer);
+
+/* Gives up on the backlog and on all that is added later. */
+void writer_abandon(struct writer *writer);
+
+#endif

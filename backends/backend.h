@@ -1,0 +1,46 @@
+/* A backend is what the launcher tells a rank about an interconnect, and what it accepts as that
+ * rank's address. All of it runs in the daemon of the rank's host. */
+#ifndef BACKENDS_BACKEND_H
+#define BACKENDS_BACKEND_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "util/env.h"
+#include "util/error.h"
+#include "wireup/layout.h"
+
+/* The user's choices. Each is NULL unless given. */
+struct backend_settings {
+    char *name;        /* --comm */
+    char *rails;       /* --rails */
+    char *rail_policy; /* --rail-policy */
+};
+
+struct backend_host {
+    const struct backend_settings *settings;
+    const struct layout *layout;
+    uint32_t node;
+    uint16_t checkin_port; /* on 127.0.0.1 */
+};
+
+/* Any operation may be NULL. A failure ends the job, and the report adds the host or rank. */
+struct backend {
+    const char *name;
+    /* Adds the variables that all ranks of this host share. */
+    int (*prepare_host)(const struct backend_host *host, struct env *env, struct error *error);
+    void (*prepare_rank)(uint32_t rank, struct env *env);
+    /* Judges the address that a rank gives in its first round. */
+    int (*check_address)(const void *address, size_t size, struct error *error);
+};
+
+/* NULL-terminated. */
+extern const struct backend *const backends[];
+
+const struct backend *backend_find(const char *name);
+
+/* The backend may be NULL. */
+int backend_prepare_host(const struct backend *backend, const struct backend_host *host,
+                         struct env *env, struct error *error);
+
+#endif

@@ -1,0 +1,84 @@
+/* ssh, or anything else that takes a host and a command and passes stdin and stdout through. */
+#include "launcher/agents/agent.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/process.h"
+
+/* ssh hands its command to a shell. A plain path stays bare, so agents without one work too. */
+static char *quote(const char *text)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+";
+    if (!text[strspn(text, plain)])
+        return xstrdup(text);
+    struct evbuffer *quoted = evbuffer_new();
+    evbuffer_add(quoted, "'", 1);
+    for (; *text; text++)
+        evbuffer_add_printf(quoted, *text == '\'' ? "'\\%c'" : "%c", *text);
+    evbuffer_add(quoted, "'", 1);
+    return buffer_to_string(quoted);
+}
+
+static void build_command(struct launch *launch, const char *program)
+{
+    const struct settings *settings = launch->settings;
+    struct words *command = &launch->command;
+    const char *slash = strrchr(program, '/');
+    words_add(command, program);
+    size_t host_at = 0;
+    while (host_at < settings->agent_args.count &&
+           !strstr(settings->agent_args.items[host_at], "%h"))
+        words_add(command, settings->agent_args.items[host_at++]);
+    /* After the user's, because ssh takes the first value that it sees. No prompt could be
+     * answered, and a terminal would garble the link. */
+    if (strcmp(slash ? slash + 1 : program, "ssh") == 0)
+        words_split(command, "-T -o BatchMode=yes -o ForwardX11=no", " ");
+    if (host_at == settings->agent_args.count)
+        words_add(command, launch->login);
+    for (size_t i = host_at; i < settings->agent_args.count; i++) {
+        const char *word = settings->agent_args.items[i];
+        const char *mark = strstr(word, "%h");
+        words_take(command,
+                   mark ? xasprintf("%.*s%s%s", (int)(mark - word), word, launch->login, mark + 2)
+                        : xstrdup(word));
+    }
+    words_take(command, quote(settings->daemon_path));
+    words_add(command, DAEMON_ARGUMENT);
+}
+
+static pid_t start(struct launch *launch, struct error *error)
+{
+    const char *program = launch->settings->agent_exec ? launch->settings->agent_exec : "ssh";
+    const char *search = getenv("PATH");
+    char *path = strchr(program, '/') ? xstrdup(program)
+                                      : process_find(program, search ? search : "", AT_FDCWD);
+    /* A login's PATH may be bare, but ssh is where it always is. */
+    if (!path && !(path = process_find(program, "/usr/bin:/bin", AT_FDCWD)))
+        return FAIL_ERRNO(error, "cannot run %s", program);
+    build_command(launch, program);
+    /* With a session of its own it has no terminal to prompt on, and Ctrl-C does not reach it. */
+    const struct process process = {
+        .path = path,
+        .argv = launch->command.items,
+        .envp = environ,
+        .standard = {launch->link, launch->link, launch->complaints},
+        .extra = -1,
+        .directory = -1,
+        .own_session = true,
+        .death_signal = SIGTERM,
+        .files = launch->files,
+    };
+    pid_t pid = process_start(&process, error);
+    if (pid == PROCESS_NOT_RUNNABLE)
+        pid = FAIL_ERRNO(error, "cannot run %s", program);
+    free(path);
+    return pid;
+}
+
+const struct agent ssh_agent = {.name = "ssh", .shares_link = true, .start = start};

@@ -1,0 +1,127 @@
+#include "launcher/console/reader.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum {
+    PIECE = 256 * 1024,
+    FOREGROUND_POLL_MS = 100
+};
+
+struct stdin_reader {
+    struct event_base *loop;
+    stdin_piece_fn *got;
+    void *owner;
+    struct watch *news;
+    bool is_device;
+
+    /* Shared with the thread. It has the bytes from a post to `wanted` until it rings. */
+    sem_t wanted;
+    int doorbell;
+    _Atomic ssize_t result; /* a size, or a negative errno */
+    char bytes[PIECE];
+};
+
+static bool is_in_background(void)
+{
+    const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return foreground > 0 && foreground != getpgrp();
+}
+
+static ssize_t read_piece(char *bytes)
+{
+    for (bool retried = false;;) {
+        const ssize_t got = read(STDIN_FILENO, bytes, PIECE);
+        const int cause = errno;
+        if (got >= 0)
+            return got;
+        if (cause == EAGAIN || cause == EINTR) {
+            poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
+            continue;
+        }
+        /* With SIGTTIN blocked, a job in the background gets EIO instead of being stopped. No
+         * signal says when it is back. One more try covers its coming back just now. */
+        const bool in_background = cause == EIO && is_in_background();
+        if (cause != EIO || (!in_background && retried))
+            return -cause;
+        retried = !in_background;
+        poll(NULL, 0, FOREGROUND_POLL_MS);
+    }
+}
+
+static void *run(void *argument)
+{
+    struct stdin_reader *reader = argument;
+    do {
+        while (sem_wait(&reader->wanted) < 0)
+            continue;
+        reader->result = read_piece(reader->bytes);
+    } while (eventfd_write(reader->doorbell, 1) == 0);
+    return NULL;
+}
+
+static void on_news(void *owner)
+{
+    struct stdin_reader *reader = owner;
+    eventfd_read(reader->doorbell, &(eventfd_t){0});
+    const ssize_t result = reader->result;
+    /* A terminal that has hung up, and nohup's stdin, which is open only for writing, just end. */
+    const bool failed = result < 0 && result != -EBADF && !(result == -EIO && reader->is_device);
+    reader->got(reader->owner, (struct span){reader->bytes, result > 0 ? (size_t)result : 0},
+                failed ? (int)-result : 0);
+}
+
+struct stdin_reader *stdin_reader_create(struct event_base *loop, stdin_piece_fn *got, void *owner)
+{
+    struct stdin_reader *reader = xcalloc(1, sizeof *reader);
+    reader->loop = loop;
+    reader->got = got;
+    reader->owner = owner;
+    sem_init(&reader->wanted, 0, 0);
+    return reader;
+}
+
+void stdin_reader_destroy(struct stdin_reader *reader)
+{
+    /* A thread may be inside a read that never ends, so what it uses has to stay. */
+    if (reader && reader->news)
+        watch_destroy(reader->news);
+    else
+        free(reader);
+}
+
+static int start(struct stdin_reader *reader, struct error *error)
+{
+    pthread_t thread;
+    reader->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (reader->doorbell < 0 || (errno = pthread_create(&thread, NULL, run, reader)) != 0)
+        return FAIL_ERRNO(error, "cannot start reading stdin");
+    reader->news = watch_create(reader->loop, reader->doorbell, EV_READ, on_news, reader);
+    watch_start(reader->news);
+    return 0;
+}
+
+int stdin_reader_ask(struct stdin_reader *reader, struct error *error)
+{
+    struct stat status;
+    if (!reader->news) {
+        reader->is_device = fstat(STDIN_FILENO, &status) == 0 && S_ISCHR(status.st_mode);
+        /* /dev/null is what batch jobs have, and is not worth a thread. */
+        if (reader->is_device && status.st_rdev == makedev(1, 3)) {
+            reader->got(reader->owner, (struct span){0}, 0);
+            return 0;
+        }
+        if (start(reader, error) < 0)
+            return -1;
+    }
+    sem_post(&reader->wanted);
+    return 0;
+}

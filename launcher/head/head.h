@@ -1,0 +1,48 @@
+/* The root of the tree. It starts a job and decides its fate. This header is all that the console
+ * and the head know of each other. */
+#ifndef LAUNCHER_HEAD_HEAD_H
+#define LAUNCHER_HEAD_HEAD_H
+
+#include "launcher/plan/plan.h"
+#include "launcher/tree/frame.h"
+#include "util/loop.h"
+
+struct head;
+
+struct head_client {
+    /* Whole lines, unless the last is a prompt, is very long, or is the rank's last. */
+    void (*output)(void *client, uint32_t rank, enum stream_kind kind, struct span text);
+    void (*message)(void *client, const char *text);
+    /* To be answered with one head_input. */
+    void (*want_input)(void *client);
+    /* The user wants the job gone: do not wait for a reader that has stalled. */
+    void (*hurry)(void *client);
+    /* Nothing is left on any host, and all output has been handed over. */
+    void (*finished)(void *client);
+};
+
+/* The plan must outlast the head. */
+struct head *head_create(struct event_base *loop, const struct plan *plan,
+                         const struct head_client *ops, void *client, struct error *error);
+void head_destroy(struct head *head);
+
+/* A signal from the user. SIGSTOP and SIGCONT suspend and resume the job. */
+void head_signal(struct head *head, int number);
+
+/* Whether all that the head has sent has left it, so that its process may stop. */
+bool head_is_flushed(const struct head *head);
+
+/* An empty piece is the end of stdin. */
+void head_input(struct head *head, struct span piece);
+void head_set_room(struct head *head, bool room);
+
+/* Ends the job for a reason of the client's. `text` may be NULL. */
+void head_fail(struct head *head, int status, const char *text);
+
+/* Call on SIGCHLD. */
+void head_reap(struct head *head);
+
+/* Once it has finished: writes --report, and gives the exit status. -1 if the report failed. */
+int head_conclude(struct head *head, int *status, struct error *error);
+
+#endif

@@ -1,0 +1,19 @@
+/* Puts what happened to a job's ranks into words, and into JSON. */
+#ifndef LAUNCHER_HEAD_REPORT_H
+#define LAUNCHER_HEAD_REPORT_H
+
+#include <stdio.h>
+
+#include "launcher/head/verdict.h"
+#include "launcher/plan/job.h"
+
+/* "rank 3 on n2", or "ranks 0-3 on n1, 8 on n3". The caller frees it. */
+char *report_name_ranks(const struct layout *layout, const struct rankset *ranks);
+
+/* Adds a line for each of the first few ways in which ranks failed. */
+void report_failures(const struct job *job, const struct verdict *verdict, struct words *lines);
+
+void report_write_json(FILE *out, const struct job *job, const struct verdict *verdict,
+                       const struct words *messages);
+
+#endif

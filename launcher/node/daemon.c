@@ -1,0 +1,207 @@
+#include "launcher/node/daemon.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/node/jobdir.h"
+#include "launcher/node/part.h"
+#include "launcher/node/sweep.h"
+#include "util/fd.h"
+#include "util/process.h"
+
+enum phase {
+    PHASE_RUNNING,
+    PHASE_FINISHING, /* every rank has exited; waiting for the children, and for last words */
+    PHASE_DRAINING,  /* nothing is left alive; the pipes may still hold output */
+    PHASE_LEAVING,
+};
+
+struct daemon {
+    pid_t keeper;
+    const char *directory;
+    struct event_base *loop;
+    int signals;
+    struct watch *signalled;
+    struct watch *step;
+    struct tree *tree;
+    struct part *part;
+    enum phase phase;
+    bool spare_leftovers;
+};
+
+static void sweep(struct daemon *daemon)
+{
+    const unsigned killed = daemon->spare_leftovers ? 0 : sweep_descendants();
+    if (!killed)
+        return;
+    struct evbuffer *body = evbuffer_new();
+    pack_u32(body, tree_hosts(daemon->tree).first);
+    pack_u32(body, killed);
+    tree_send(daemon->tree, FRAME_LEFTOVERS, 0, TO_HEAD, body);
+}
+
+static void on_step(void *owner)
+{
+    struct daemon *daemon = owner;
+    if (daemon->phase == PHASE_FINISHING && tree_is_childless(daemon->tree) &&
+        !part_is_lingering(daemon->part)) {
+        daemon->phase = PHASE_DRAINING;
+        sweep(daemon);
+        part_drain(daemon->part);
+    }
+    if (daemon->phase == PHASE_DRAINING && part_is_drained(daemon->part) &&
+        tree_has_room(daemon->tree)) {
+        daemon->phase = PHASE_LEAVING;
+        tree_leave(daemon->tree);
+    }
+}
+
+static void on_part_progress(void *owner)
+{
+    const struct daemon *daemon = owner;
+    if (daemon->phase != PHASE_RUNNING)
+        watch_trigger(daemon->step);
+}
+
+static void on_tree_progress(void *owner)
+{
+    struct daemon *daemon = owner;
+    if (daemon->part)
+        part_resume_output(daemon->part);
+    on_part_progress(daemon);
+}
+
+static void on_parted(void *owner)
+{
+    const struct daemon *daemon = owner;
+    event_base_loopbreak(daemon->loop);
+}
+
+static void quit(struct daemon *daemon, const char *why)
+{
+    dprintf(STDERR_FILENO, "%s\n", why);
+    on_parted(daemon);
+}
+
+static void reap(struct daemon *daemon)
+{
+    int status;
+    struct rusage usage;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+        if (!daemon->part || !part_reaped(daemon->part, pid, status, &usage))
+            tree_reaped(daemon->tree, pid, status);
+    }
+}
+
+static void on_signal_frame(struct daemon *daemon, struct reader *in)
+{
+    const int number = (int)unpack_u32(in);
+    const bool stopping = unpack_u32(in);
+    /* A rank that is already dead did not die of this. */
+    reap(daemon);
+    part_signal(daemon->part, number, stopping);
+    if (stopping)
+        tree_cancel(daemon->tree, false);
+    if (number == SIGSTOP || number == SIGCONT)
+        tree_suspend(daemon->tree, number == SIGSTOP);
+}
+
+static void on_frame(void *owner, const struct frame *frame)
+{
+    struct daemon *daemon = owner;
+    struct reader in = {.rest = frame->body};
+    if (frame->type == FRAME_JOB && !daemon->part) {
+        daemon->part = part_create(daemon->loop, daemon->tree, frame, daemon->directory,
+                                   on_part_progress, daemon);
+        if (!daemon->part)
+            quit(daemon, "it could not read the job");
+    } else if (!daemon->part) {
+        return;
+    } else if (frame->type == FRAME_SIGNAL) {
+        on_signal_frame(daemon, &in);
+    } else if (frame->type == FRAME_FINISH) {
+        daemon->phase = PHASE_FINISHING;
+        daemon->spare_leftovers = unpack_u32(&in);
+        part_finish(daemon->part, unpack_u32(&in));
+        watch_trigger(daemon->step);
+    } else {
+        part_deliver(daemon->part, frame);
+    }
+}
+
+static void on_signal(void *owner)
+{
+    struct daemon *daemon = owner;
+    const int number = signals_next(daemon->signals);
+    if (number == SIGCHLD && getppid() != daemon->keeper)
+        quit(daemon, "its keeper was killed");
+    else if (number == SIGCHLD)
+        reap(daemon);
+    else if (number && daemon->part)
+        part_fail(daemon->part, "the daemon was sent %s", signal_name(number));
+    else if (number)
+        quit(daemon, "it was told to end");
+}
+
+/* Moves the link off stdin and stdout, where a library's printf would garble it. */
+static int take_link(int link[2], struct error *error)
+{
+    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++) {
+        if ((link[fd] = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0)
+            return FAIL_ERRNO(error, "cannot take up the link");
+        fd_set_nonblocking(link[fd]);
+    }
+    close(STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    return open("/dev/null", O_RDWR) < 0 ? FAIL_ERRNO(error, "/dev/null") : 0;
+}
+
+static int serve(struct daemon *daemon, struct error *error)
+{
+    static const struct tree_ops ops = {on_frame, on_tree_progress, on_parted};
+    static const int numbers[] = {SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaddset(&wanted, numbers[i]);
+    int link[2];
+    if (take_link(link, error) < 0 || !(daemon->loop = loop_create(error)) ||
+        (daemon->signals = signals_open(&wanted, error)) < 0)
+        return -1;
+    daemon->signalled = watch_create(daemon->loop, daemon->signals, EV_READ, on_signal, daemon);
+    daemon->step = timer_new(daemon->loop, on_step, daemon);
+    daemon->tree = tree_create_branch(daemon->loop, link[0], link[1], &ops, daemon);
+    watch_start(daemon->signalled);
+    if (getppid() == daemon->keeper)
+        event_base_dispatch(daemon->loop);
+    return 0;
+}
+
+int daemon_run(pid_t keeper, const char *directory)
+{
+    process_rename("rollcall-daemon");
+    setpgid(0, 0);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_PDEATHSIG, SIGCHLD);
+    /* For agents whose daemon ends up on this very host. */
+    setenv(JOBDIR_VARIABLE, directory, false);
+
+    struct daemon daemon = {.keeper = keeper, .directory = directory};
+    struct error error;
+    if (serve(&daemon, &error) < 0)
+        dprintf(STDERR_FILENO, "%s\n", error.text);
+    part_destroy(daemon.part);
+    tree_destroy(daemon.tree);
+    watch_destroy(daemon.step);
+    watch_destroy(daemon.signalled);
+    if (daemon.loop)
+        event_base_free(daemon.loop);
+    if (daemon.phase != PHASE_LEAVING)
+        sweep_descendants();
+    jobdir_remove(directory);
+    return daemon.phase == PHASE_LEAVING ? 0 : STATUS_OUR_ERROR;
+}

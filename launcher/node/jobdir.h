@@ -1,0 +1,17 @@
+/* The private directory for a job's files on one host: rendezvous and shared memory. */
+#ifndef LAUNCHER_NODE_JOBDIR_H
+#define LAUNCHER_NODE_JOBDIR_H
+
+#include "util/error.h"
+
+#define JOBDIR_VARIABLE "ROLLCALL_JOB_DIR"
+
+/* The caller frees the path. */
+char *jobdir_create(struct error *error);
+
+/* Has a file that lies elsewhere removed with the directory, by whichever process does that. */
+void jobdir_adopt(const char *directory, const char *file);
+
+void jobdir_remove(const char *directory);
+
+#endif

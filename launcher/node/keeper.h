@@ -1,0 +1,10 @@
+/* The keeper forks the daemon and waits. However the daemon ends, nothing that it started, and
+ * none of the job's files, is left when the keeper exits. It is too simple to fail itself. */
+#ifndef LAUNCHER_NODE_KEEPER_H
+#define LAUNCHER_NODE_KEEPER_H
+
+/* stdin and stdout are the link to the parent. What goes to stderr is quoted if the link is lost.
+ */
+_Noreturn void keeper_run(void);
+
+#endif

@@ -1,0 +1,14 @@
+/* A rank's environment, apart from what the wire-up and the backend add. */
+#ifndef LAUNCHER_NODE_VARIABLES_H
+#define LAUNCHER_NODE_VARIABLES_H
+
+#include "launcher/plan/job.h"
+#include "wireup/exchange.h"
+
+/* The user's environment, as it applies on this host. */
+void variables_inherit(struct env *env, const struct job *job);
+
+void variables_for_host(struct env *env, const struct exchange_job *job);
+void variables_for_rank(struct env *env, uint32_t rank, uint32_t local_rank);
+
+#endif

@@ -1,0 +1,110 @@
+/* What travels over links. A frame is four big-endian words, which are its body's length, type,
+ * job and destination, and then the body. The comments give each body's fields. */
+#ifndef LAUNCHER_TREE_FRAME_H
+#define LAUNCHER_TREE_FRAME_H
+
+#include "util/codec.h"
+
+/* Both ends must agree on this exactly. Raise the number when any body changes. */
+#define LINK_VERSION PACKAGE_VERSION "/1"
+
+enum frame_type {
+    /* Between the two ends of a link. */
+    FRAME_SETUP,  /* first host, logins of the subtree, settings */
+    FRAME_PING,   /* nothing */
+    FRAME_CREDIT, /* bytes of output that may be sent */
+    FRAME_DONE,   /* nothing: this subtree has ended and all its output is sent */
+    FRAME_SHARE,  /* a share of a collective */
+
+    /* From the head. */
+    FRAME_JOB,      /* struct job */
+    FRAME_SIGNAL,   /* signal, whether it is meant to end the ranks */
+    FRAME_INPUT,    /* raw bytes for stdin; none for its end */
+    FRAME_RELEASE,  /* all the shares of a collective */
+    FRAME_DEPARTED, /* ranks that have exited, the one with the fewest inits, and their number */
+    FRAME_CENSUS,   /* nothing: asks for FRAME_WAITING */
+    FRAME_FINISH,   /* whether to spare leftovers, whether they have until SIGKILL to end */
+
+    /* To the head. */
+    FRAME_OUTPUT,     /* rank, enum stream_kind, raw bytes */
+    FRAME_EXIT,       /* struct rank_exit */
+    FRAME_ABORT,      /* rank, code, whether quiet, reason */
+    FRAME_STRANDED,   /* the rank that others wait for in vain */
+    FRAME_STALLED,    /* nothing */
+    FRAME_WAITING,    /* node, its ranks that wait in a collective */
+    FRAME_WANT_INPUT, /* whether any rank of the host still reads */
+    FRAME_LEFTOVERS,  /* host, how many processes were killed there */
+    FRAME_LOST,       /* first host, hosts, why (empty if we gave up on them ourselves) */
+    FRAME_FAULT,      /* text: an error of ours, which ends the job */
+    FRAME_NOTE,       /* text, for --verbose */
+
+    /* From one daemon to another. */
+    FRAME_MESSAGE, /* raw bytes of the exchange's */
+
+    FRAME_TYPES,
+};
+
+/* Destinations other than a host's number. */
+enum {
+    TO_HEAD = INT32_MAX,
+    TO_ALL = INT32_MAX - 1,
+    TO_NEIGHBOUR = INT32_MAX - 2, /* the other end of the link */
+};
+
+enum {
+    FRAME_HEADER_SIZE = 16,
+    /* The largest table of addresses, with room for each rank's framing. */
+    FRAME_MAX_BODY = 1280 * 1024 * 1024,
+};
+
+struct frame {
+    enum frame_type type;
+    uint32_t job;
+    uint32_t to;
+    struct span body;
+};
+
+void frame_pack_header(const struct frame *frame, struct evbuffer *out);
+void frame_pack(const struct frame *frame, struct evbuffer *out);
+size_t frame_size(const struct frame *frame);
+
+enum frame_scan {
+    FRAME_GARBLED = -1,
+    FRAME_INCOMPLETE,
+    FRAME_READY
+};
+
+/* Looks at the first frame of a buffer. Its body stays there until the caller drains it. */
+enum frame_scan frame_peek(struct evbuffer *buffer, struct frame *frame);
+
+enum stream_kind {
+    STREAM_OUT,
+    STREAM_ERR,
+    STREAM_KINDS
+};
+
+enum rank_end {
+    END_EXITED,
+    END_KILLED,
+    END_UNRUNNABLE, /* the code is 126 or 127, and the note says why */
+    END_UNSTARTED,
+    END_KINDS,
+};
+
+struct rank_exit {
+    uint32_t rank;
+    enum rank_end end;
+    int code;     /* or signal */
+    bool stopped; /* by us, so that how it ended says nothing */
+    bool initialized;
+    bool waiting;
+    uint32_t inits;
+    uint64_t cpu_microseconds;
+    uint64_t peak_kib;
+    const char *note;
+};
+
+void rank_exit_pack(const struct rank_exit *exit, struct evbuffer *out);
+void rank_exit_unpack(struct rank_exit *exit, uint32_t job_size, struct reader *in);
+
+#endif

@@ -4,6 +4,7 @@
 #include "backends/multirail/engine.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -16,6 +17,9 @@
 
 /* How long the caller may be away before the thread steps in. */
 #define ABSENCE (10 * MILLISECOND)
+
+/* An answer that takes longer may be from a peer that is waiting for this core. */
+#define YIELD_AFTER (25 * MICROSECOND)
 
 void engine_fail(struct multirail *engine, int result, const char *format, ...)
 {
@@ -116,7 +120,8 @@ int engine_leave(struct multirail *engine, int result)
 static bool drive_next(struct multirail *engine, bool by_thread)
 {
     struct lane *lane = &engine->lanes[engine->next_lane];
-    engine->next_lane = (engine->next_lane + 1) % engine->lane_count;
+    if (++engine->next_lane == engine->lane_count)
+        engine->next_lane = 0;
     const bool has_work = lane_poll(lane);
     lane_handle(lane);
     if (has_work || !by_thread)
@@ -179,6 +184,8 @@ int engine_run_until(struct multirail *engine, bool (*condition)(const void *), 
             struct rest rest = {.descriptors = (struct pollfd[RAILS_MAX]){{0}}};
             watch_lanes(&rest, engine);
             rest_take(&rest, now - worked_at, MIN(deadline, engine->next_tick) - now);
+        } else if (now - worked_at > YIELD_AFTER) {
+            sched_yield();
         }
     }
 }

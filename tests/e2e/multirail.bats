@@ -1,0 +1,227 @@
+#!/usr/bin/env bats
+# The multirail library, from launch to bytes on the wire.
+# shellcheck disable=SC2030,SC2031,SC2154 # each test is a subshell, and bats sets $stderr
+
+load common
+load fabric
+
+ALL=(order matching reversed truncation regions goodbye)
+
+setup() {
+    common_setup
+    need_libfabric
+    SCENARIOS=$(build tests/programs/multirail_scenarios.c rollcall-multirail)
+}
+
+# across STATUS [OPTION...] -- SCENARIO...: two ranks, on n1 and n2.
+across() {
+    local expected=$1 options=()
+    while shift && [[ $1 != -- ]]; do options+=("$1"); done
+    launch "$expected" --comm multirail --host n1,n2 -n 2 "${options[@]}" "$SCENARIOS" 2 "${@:2}"
+}
+
+shuffle_hook() {
+    local flags
+    read -ra flags <<<"$(pkg-config --cflags rollcall-multirail) ${TEST_CFLAGS-}"
+    [[ -e $BUILT/shuffle.so ]] ||
+        cc -g -shared -fPIC "${flags[@]}" "$SOURCE/tests/programs/multirail_shuffle.c" \
+            -o "$BUILT/shuffle.so"
+    echo "$BUILT/shuffle.so"
+}
+
+# counter RANK RAIL NAME: in whole 100 kB, from each line that the counters hook wrote.
+counter() {
+    sed -n "s/^multirail counters: rank=$1 rail=$2 .* $3=\([0-9]*\).*/\1/p" <<<"$stderr" |
+        awk '{ printf "%s%d", (NR > 1 ? " " : ""), $1 / 100000 }'
+}
+
+works_on_shared_memory() {
+    launch 0 --comm multirail -n 3 "$SCENARIOS" 3 info "${ALL[@]}" pollset
+    passed info "${ALL[@]}" pollset
+    contains "$output" "rank 2 rail 0: shm"
+}
+
+works_across_hosts() {
+    launch 0 --comm multirail --host n1:2,n2 -n 3 "$SCENARIOS" 3 info "${ALL[@]}" pollset
+    passed info "${ALL[@]}" pollset
+    contains "$output" "rank 2 rail 0: eth0 10.77.0.12 $1"
+    contains "$output" "rank 2 rail 1: eth1 10.77.1.12 $1"
+}
+
+survives_shuffling() {
+    MULTIRAIL_HOOKS=$(shuffle_hook) launch 0 --host n1:2,n2 -n 3 --rails eth0,eth1 \
+        --rail-policy 8:fixed,70001:round-robin,-1:striping "$SCENARIOS" 3 "${ALL[@]}"
+    passed "${ALL[@]}"
+    contains "$stderr" "shuffled rank 0 rail 0"
+    contains "$stderr" "shuffled rank 2 rail 1"
+}
+
+# notices_a_cut SCENARIO
+notices_a_cut() {
+    MULTIRAIL_TIMEOUT=1 start --comm multirail --host n1,n2 -n 2 "$SCENARIOS" 2 "$1"
+    await grep -q "under way" out
+    cut_cable n2 1
+    finish 0
+    contains "$output" "rail 1 (eth1) to rank"
+    contains "$output" "no answer for 1 s"
+    contains "$output" "$1 passed"
+}
+
+@test "one host uses shared memory" {
+    works_on_shared_memory
+}
+
+@test "one host uses shared memory, on libfabric 2" {
+    use_libfabric_2
+    works_on_shared_memory
+}
+
+@test "shared memory has no name that a killed rank could leave behind" {
+    prefer_libfabric_2
+    start --comm multirail -n 2 "$SCENARIOS" 2 doomed_small
+    await grep -q "under way" out
+    mapfile -t ranks < <(pids_on n0 multirail_scena)
+    grep -q '/dev/shm/multirail-.* (deleted)' "/proc/${ranks[0]}/maps"
+    kill -KILL "${ranks[@]}"
+    finish 137
+}
+
+@test "hosts use the networks that they share" {
+    works_across_hosts ""
+}
+
+@test "hosts use the networks that they share, on libfabric 2" {
+    use_libfabric_2
+    works_across_hosts tcp
+}
+
+@test "a network that one host lacks is left out" {
+    prefer_libfabric_2
+    on n2 ip address del 10.77.1.12/24 dev eth1
+    echo "on n2 ip address add 10.77.1.12/24 dev eth1" >.restore-address
+    across 0 -- info
+    contains "$output" "rank 0 rail 0: eth0"
+    [[ $output != *"rail 1"* ]]
+}
+
+@test "order holds when rails are busy and completions are late and shuffled" {
+    survives_shuffling
+}
+
+@test "order holds when rails are busy and completions are late and shuffled, on libfabric 2" {
+    use_libfabric_2
+    survives_shuffling
+}
+
+@test "FI_PROVIDER chooses the provider, here with every message striped" {
+    FI_PROVIDER='tcp;ofi_rxm' across 0 --rail-policy -1:striping -- info order regions
+    passed info order regions
+    contains "$output" "eth1 10.77.1.12 tcp;ofi_rxm"
+}
+
+@test "policies put the bytes where they say" {
+    prefer_libfabric_2
+    export MULTIRAIL_HOOKS=counters
+    counting across 0 -- small large
+    same "$(counter 0 0 send_bytes), $(counter 0 1 send_bytes)" "10 0, 0 0"
+    same "$(counter 1 0 read_bytes), $(counter 1 1 read_bytes)" "0 100, 0 100"
+    ((ETH0 >= 9 && ETH1 >= 9))
+
+    across 0 --rail-policy -1:round-robin -- small large
+    same "$(counter 0 0 send_bytes), $(counter 0 1 send_bytes)" "5 0, 5 0"
+    same "$(counter 1 0 read_bytes), $(counter 1 1 read_bytes)" "0 100, 0 100"
+    contains "$stderr" " reads=50 "
+
+    counting across 0 --rails 10.77.1.0/24,eth0 --rail-policy -1:fixed -- large
+    ((ETH0 <= 1 && ETH1 >= 19))
+}
+
+@test "the FI_OFI_MRAIL_ variables are honoured, and the options win" {
+    export FI_OFI_MRAIL_ADDR=n1-eth1,10.77.0.11 FI_OFI_MRAIL_CONFIG=-1:fixed
+    counting across 0 -- info large
+    contains "$output" "rank 1 rail 0: eth1 10.77.1.12"
+    contains "$output" "rank 1 rail 1: eth0 10.77.0.12"
+    ((ETH0 <= 1 && ETH1 >= 19))
+
+    MULTIRAIL_HOOKS=counters launch 0 --rails 127.0.0.1,127.0.0.2 --rail-policy -1:striping -n 2 \
+        "$SCENARIOS" 2 large
+    contains "$stderr" "rail=1 interface=lo"
+    same "$(counter 1 0 read_bytes) $(counter 1 1 read_bytes)" "100 100"
+}
+
+@test "a flood is held back at the sender" {
+    across 0 -- flood_large flood_small
+    passed flood_large flood_small
+}
+
+@test "a flood is held back at the sender, on libfabric 2" {
+    use_libfabric_2
+    across 0 -- flood_large
+    passed flood_large
+}
+
+@test "a rail that dies under a transfer is an error at both ends" {
+    notices_a_cut doomed_large
+}
+
+@test "an idle rail that dies is an error too, on libfabric 2" {
+    use_libfabric_2
+    notices_a_cut doomed_small
+}
+
+@test "a packet that a live rail loses is an error" {
+    prefer_libfabric_2
+    SHUFFLE_LOSE=20 MULTIRAIL_HOOKS=$(shuffle_hook) MULTIRAIL_TIMEOUT=0.7 across 0 -- doomed_small
+    contains "$output" "rank 1: a packet from rank 0 on n1 was lost"
+}
+
+@test "a rank that is computing is not taken for dead" {
+    prefer_libfabric_2
+    MULTIRAIL_TIMEOUT=0.7 across 0 -- absent
+    passed absent
+}
+
+@test "hooks stack in the order given" {
+    prefer_libfabric_2
+    local hook
+    hook=$(shuffle_hook)
+    # Shared memory is never busy here, so only a counter above the shuffle sees any refusals.
+    MULTIRAIL_HOOKS=counters,$hook,trace,counters launch 0 -n 2 "$SCENARIOS" 2 large
+    mapfile -t busy < <(sed -n 's/^multirail counters: rank=1 .* busy=\([0-9]*\).*/\1/p' <<<"$stderr")
+    ((${#busy[@]} == 2 && busy[0] > busy[1]))
+    same "$(counter 1 0 read_bytes)" "200 200"
+    same "$(grep -c 'rank=1 rail=0 post read peer=0 size=200000 result=0$' <<<"$stderr")" 100
+    same "$(grep -c 'rank=1 rail=0 end read peer=0 size=200000 result=0$' <<<"$stderr")" 100
+}
+
+# refuses VARIABLE=VALUE MESSAGE: when rank 1 alone has this setting, rank 0 learns of it.
+refuses() {
+    launch 3 -n 1 "$SCENARIOS" 2 info : -n 1 --env "$1" "$SCENARIOS" 2 info
+    contains "$output" "rank 0 cannot open: rank "
+    contains "$output" "$2"
+}
+
+@test "what keeps one rank from opening is told to all" {
+    prefer_libfabric_2
+    refuses FI_OFI_MRAIL_ADDR=eth7 "rank 1 on n0: rail eth7 is missing"
+    refuses FI_OFI_MRAIL_CONFIG=1:fast 'FI_OFI_MRAIL_CONFIG: "fast" is not fixed'
+    refuses MULTIRAIL_HOOKS=count 'MULTIRAIL_HOOKS: "count" is not counters'
+    refuses MULTIRAIL_TIMEOUT=soon 'MULTIRAIL_TIMEOUT: "soon" is not a number'
+    refuses FI_PROVIDER=none "no provider for 127.0.0.1 with FI_PROVIDER=none"
+    FI_OFI_MRAIL_ADDR=lo refuses FI_OFI_MRAIL_ADDR=lo,lo "rank 1 on n0 has more rails than the 1"
+}
+
+@test "the example builds as its comment says, and runs" {
+    launch 0 --comm multirail --rails eth0,eth1 --host n1,n2,n3 -n 3 \
+        "$(build examples/multirail_ring.c rollcall-multirail)"
+    same "$(sorted)" "rank 0 of 3 got 8388608 bytes of 2 from rank 2 over 2 rails
+rank 1 of 3 got 8388608 bytes of 0 from rank 0 over 2 rails
+rank 2 of 3 got 8388608 bytes of 1 from rank 1 over 2 rails"
+}
+
+@test "the libraries have versioned names and export only their interfaces" {
+    exported() { nm -D --defined-only "$PREFIX/lib/$1" | awk '$3 !~ /^_/ { print $3 }'; }
+    same "$(exported librollcall-multirail.so.0 | cut -d_ -f1 | uniq)" multirail
+    same "$(exported librollcall-score.so.0 | sed 's/[_A-Z].*//' | sort -u | xargs)" "pm sc score"
+    [[ $(ldd "$MPIEXEC") != *libfabric* ]]
+}

@@ -14,7 +14,7 @@ pkglib_LTLIBRARIES = pmix.la
 noinst_LTLIBRARIES = libutil.la libexchange.la liblauncher.la
 include_HEADERS = wireup/client/rollcall.h
 pkgconfig_DATA = wireup/client/rollcall.pc
-dist_man_MANS =
+dist_man_MANS = man/mpiexec.rollcall.1 man/rollcall.3 man/rollcall-checkin.7
 EXTRA_DIST = LICENSE README.md bootstrap docs examples wireup/client/rollcall.pc.in
 CLEANFILES = $(pkgconfig_DATA)
 
@@ -104,6 +104,7 @@ libutil_la_SOURCES = \
 module_ldflags = -module -avoid-version -shared -export-symbols-regex '^rollcall_.*_module$$'
 
 pmix_la_SOURCES = \
+	wireup/pmix/log.c wireup/pmix/log.h \
 	wireup/pmix/modex.c wireup/pmix/modex.h \
 	wireup/pmix/module.c wireup/pmix/module.h \
 	wireup/pmix/register.c wireup/pmix/register.h \
@@ -121,3 +122,4 @@ SUFFIXES = .pc.in .pc
 		-e 's|@includedir[@]|$(includedir)|' -e 's|@version[@]|$(VERSION)|' $< >$@
 
 include tests/tests.mk
+include backends/fabric.mk

@@ -15,6 +15,9 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([openpty], [util])
 
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
+PKG_CHECK_MODULES([NETTLE], [nettle])
+PKG_CHECK_MODULES([YAML], [yaml-0.1])
 PKG_CHECK_MODULES([PMIX], [pmix >= 4.2])
 AC_SUBST([LIBPMIX_VERSION], [`$PKG_CONFIG --modversion pmix`])
 

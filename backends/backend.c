@@ -2,10 +2,14 @@
 
 #include <strings.h>
 
+#include "backends/multirail/backend.h"
 #include "backends/rai/backend.h"
+#include "backends/score/backend.h"
 
 const struct backend *const backends[] = {
     &rai_backend,
+    &multirail_backend,
+    &score_backend,
     NULL,
 };
 
@@ -18,8 +22,17 @@ const struct backend *backend_find(const char *name)
     return NULL;
 }
 
+int backend_check_settings(const struct backend_settings *settings, struct error *error)
+{
+    return rails_check_settings(settings, error);
+}
+
 int backend_prepare_host(const struct backend *backend, const struct backend_host *host,
                          struct env *env, struct error *error)
 {
+    /* Rails steer real MPI libraries too, which need no backend. */
+    if ((host->settings->rails || host->settings->rail_policy) &&
+        rails_prepare_host(host, env, error) < 0)
+        return -1;
     return backend && backend->prepare_host ? backend->prepare_host(host, env, error) : 0;
 }

@@ -39,6 +39,9 @@ extern const struct backend *const backends[];
 
 const struct backend *backend_find(const char *name);
 
+/* For the launcher, before anything starts. */
+int backend_check_settings(const struct backend_settings *settings, struct error *error);
+
 /* The backend may be NULL. */
 int backend_prepare_host(const struct backend *backend, const struct backend_host *host,
                          struct env *env, struct error *error);

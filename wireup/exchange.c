@@ -107,8 +107,7 @@ static bool find_deserter(const struct exchange *exchange, uint32_t *deserter)
         if (rankset_meet(&open->members, &state->departed, deserter))
             return true;
     }
-    /* libpmix hides a fence from us until every local member is in it. But a rank that is
-     * starting its nth MPI program needs every other rank to start an nth as well. */
+    /* A rank that is starting its nth MPI program needs every other rank to start an nth. */
     *deserter = state->idlest;
     for (uint32_t i = 0; state->departed.range_count && i < exchange->job->local_size; i++) {
         const struct rank_progress *rank = &state->ranks[i];
@@ -128,17 +127,20 @@ static bool check_stranded(struct exchange *exchange)
     return exchange->state->stranded;
 }
 
-void exchange_rank_init(struct exchange *exchange, uint32_t rank)
+void exchange_rank_init(struct exchange *exchange, uint32_t rank, enum collective_kind kind)
 {
     struct rank_progress *progress = progress_of(exchange, rank);
     progress->inits += !progress->initialized;
     progress->initialized = true;
+    exchange_rank_wait(exchange, rank, kind);
 }
 
-void exchange_rank_wait(struct exchange *exchange, uint32_t rank)
+void exchange_rank_wait(struct exchange *exchange, uint32_t rank, enum collective_kind kind)
 {
     struct exchange_state *state = exchange->state;
-    progress_of(exchange, rank)->waiting = true;
+    struct rank_progress *progress = progress_of(exchange, rank);
+    progress->waiting = true;
+    progress->kind = kind;
     if (!state->stall_timed)
         timer_start(state->stall, exchange->job->warn_after_ms);
     state->stall_timed = true;

@@ -58,6 +58,8 @@ struct exchange_ops {
     /* Ranks here have waited warn_after_ms in the first collective. */
     void (*stalled)(void *owner);
     void (*fail)(void *owner, const char *text);
+    /* Adds text to a rank's stdout or stderr, at its request. */
+    void (*print)(void *owner, uint32_t rank, bool to_stderr, const char *text);
     /* Has a file that is outside the job's directory removed with it. */
     void (*remove_later)(void *owner, const char *path);
     int (*check_address)(void *owner, struct span address, struct error *error);
@@ -65,9 +67,10 @@ struct exchange_ops {
 
 /* How far a rank has come. */
 struct rank_progress {
-    uint32_t inits;   /* one for each MPI program that it has run */
-    bool initialized; /* and has not finalized since */
-    bool waiting;
+    uint32_t inits;            /* one for each MPI program that it has run */
+    bool initialized;          /* and has not finalized since */
+    bool waiting;              /* in a collective, or since init with none completed */
+    enum collective_kind kind; /* of what it waits in */
     bool exited;
 };
 
@@ -89,9 +92,11 @@ int exchange_local_rank(const struct exchange *exchange, uint32_t rank);
 uint32_t exchange_program_of(const struct exchange *exchange, uint32_t rank);
 const struct rank_progress *exchange_progress(const struct exchange *exchange, uint32_t rank);
 
-/* For the faces. Each rank must be a local one. */
-void exchange_rank_init(struct exchange *exchange, uint32_t rank);
-void exchange_rank_wait(struct exchange *exchange, uint32_t rank);
+/* For the faces. Each rank must be a local one. A rank waits from its init on, because we may not
+ * see it enter anything: libpmix keeps a fence from us until the host's ranks are all in it, and
+ * MPICH 5's ranks wait for their neighbours in shared memory. */
+void exchange_rank_init(struct exchange *exchange, uint32_t rank, enum collective_kind kind);
+void exchange_rank_wait(struct exchange *exchange, uint32_t rank, enum collective_kind kind);
 void exchange_rank_finalize(struct exchange *exchange, uint32_t rank);
 PRINTF_LIKE(2, 3) void exchange_fail(struct exchange *exchange, const char *format, ...);
 

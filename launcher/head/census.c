@@ -21,6 +21,7 @@ struct census {
     bool *answered; /* by node; NULL between censuses */
     size_t answer_count;
     struct rankset waiting;
+    uint32_t kinds; /* a bit for each kind of collective that ranks wait in */
 };
 
 enum standing {
@@ -71,15 +72,19 @@ static void conclude(void *owner)
     struct rankset sets[STANDINGS] = {0};
     struct words clauses = {0};
     sort_ranks(census, sets);
-    const bool waiting = sets[STANDING_WAITING].range_count;
+    /* If all are in the same exchange, they are getting on with it. */
+    const bool missing = sets[STANDING_ELSEWHERE].range_count || sets[STANDING_SILENT].range_count;
+    const bool divided = census->kinds & (census->kinds - 1);
+    const bool waiting = sets[STANDING_WAITING].range_count && (missing || divided);
+    if (!waiting)
+        rankset_add_set(&sets[STANDING_ELSEWHERE], &sets[STANDING_WAITING]);
     if (waiting)
         add_clause(&clauses, census, &sets[STANDING_ELSEWHERE], "has", "have", "not checked in");
     else
         add_clause(&clauses, census, &sets[STANDING_ELSEWHERE], "is", "are", "running");
     add_clause(&clauses, census, &sets[STANDING_SILENT], "has", "have", "no daemon that answers");
-    if (waiting && !clauses.count)
-        words_add(&clauses, "every rank has checked in, but not all to the same exchange; are the "
-                            "programs built with different MPIs?");
+    if (divided)
+        words_add(&clauses, "ranks speak different protocols, as if built with different MPIs");
     add_clause(&clauses, census, &sets[STANDING_EXITED], "has", "have", "exited");
     if (waiting || census->asked) {
         char *picture = words_join(&clauses, "; ");
@@ -132,6 +137,7 @@ void census_take(struct census *census, bool asked)
         return;
     census->answered = xcalloc(census->job->layout.nodes.count, sizeof *census->answered);
     census->answer_count = 0;
+    census->kinds = 0;
     timer_start(census->deadline, ANSWER_MS);
     tree_send(census->tree, FRAME_CENSUS, census->job->id, TO_ALL, NULL);
 }
@@ -143,6 +149,7 @@ void census_receive(struct census *census, struct reader *in)
     if (!census->answered || census->answered[node])
         return;
     census->answered[node] = true;
+    census->kinds |= unpack_u32(in);
     rankset_unpack(&census->waiting, layout->size, in);
     if (++census->answer_count == layout->nodes.count)
         conclude(census);

@@ -91,6 +91,11 @@ static void on_stalled(void *owner)
     tell_head(owner, FRAME_STALLED, NULL);
 }
 
+static void on_print(void *owner, uint32_t rank, bool to_stderr, const char *text)
+{
+    streams_print(((struct part *)owner)->streams, rank, to_stderr ? STREAM_ERR : STREAM_OUT, text);
+}
+
 static void on_remove_later(void *owner, const char *path)
 {
     jobdir_adopt(((struct part *)owner)->view.directory, path);
@@ -203,8 +208,15 @@ struct part *part_create(struct event_base *loop, struct tree *tree, const struc
                          const char *directory, watch_fn *progressed, void *owner)
 {
     static const struct exchange_ops exchange_ops = {
-        on_contribute, on_send,    on_abort,        on_stranded,
-        on_stalled,    on_failure, on_remove_later, on_check_address,
+        .contribute = on_contribute,
+        .send = on_send,
+        .abort = on_abort,
+        .stranded = on_stranded,
+        .stalled = on_stalled,
+        .fail = on_failure,
+        .print = on_print,
+        .remove_later = on_remove_later,
+        .check_address = on_check_address,
     };
     static const struct streams_ops streams_ops = {on_output_progress, on_host_failure};
     static const struct ranks_ops ranks_ops = {on_prepare_rank, on_all_started, on_rank_ended,
@@ -253,12 +265,17 @@ void part_destroy(struct part *part)
 static void answer_census(const struct part *part)
 {
     struct rankset waiting = {0};
+    uint32_t kinds = 0;
     for (uint32_t i = 0; i < part->view.local_size; i++) {
-        if (exchange_progress(part->exchange, part->local_ranks[i])->waiting)
+        const struct rank_progress *rank = exchange_progress(part->exchange, part->local_ranks[i]);
+        if (rank->waiting && !rank->exited) {
             rankset_add(&waiting, part->local_ranks[i]);
+            kinds |= 1U << rank->kind;
+        }
     }
     struct evbuffer *body = evbuffer_new();
     pack_u32(body, part->view.node);
+    pack_u32(body, kinds);
     rankset_pack(&waiting, body);
     tell_head(part, FRAME_WAITING, body);
     rankset_clear(&waiting);

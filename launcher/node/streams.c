@@ -164,6 +164,20 @@ void streams_resume(struct streams *streams)
     }
 }
 
+void streams_print(struct streams *streams, uint32_t rank, enum stream_kind kind, const char *text)
+{
+    struct stream *stream = NULL;
+    for (size_t i = 0; i < streams->count; i++) {
+        if (streams->all[i]->rank == rank && streams->all[i]->kind <= kind)
+            stream = streams->all[i];
+    }
+    if (!stream || !*text || streams->draining)
+        return;
+    pass_on(stream, (struct span){text, strlen(text)});
+    if (text[strlen(text) - 1] != '\n')
+        pass_on(stream, (struct span){"\n", 1});
+}
+
 static void on_written(void *owner)
 {
     struct streams *streams = owner;

@@ -21,6 +21,9 @@ void streams_destroy(struct streams *streams);
 int streams_open(struct streams *streams, uint32_t rank, int fds[STREAM_KINDS],
                  struct error *error);
 
+/* Adds a line as if the rank had written it. */
+void streams_print(struct streams *streams, uint32_t rank, enum stream_kind kind, const char *text);
+
 /* The tree has room again. */
 void streams_resume(struct streams *streams);
 

@@ -141,6 +141,8 @@ int request_parse(struct request *request, char *const *argv, const struct env *
     int result = set_defaults(request, &common, env, error);
     if (result == 0)
         result = parse_programs(request, &common, argv, error);
+    if (result == 0)
+        result = backend_check_settings(&request->settings.backend, error);
     options_clear(SCOPE_PROGRAM, &common);
     return result;
 }

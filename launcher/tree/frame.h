@@ -31,7 +31,7 @@ enum frame_type {
     FRAME_ABORT,      /* rank, code, whether quiet, reason */
     FRAME_STRANDED,   /* the rank that others wait for in vain */
     FRAME_STALLED,    /* nothing */
-    FRAME_WAITING,    /* node, its ranks that wait in a collective */
+    FRAME_WAITING,    /* node, a bit for each kind of collective waited in, the waiting ranks */
     FRAME_WANT_INPUT, /* whether any rank of the host still reads */
     FRAME_LEFTOVERS,  /* host, how many processes were killed there */
     FRAME_LOST,       /* first host, hosts, why (empty if we gave up on them ourselves) */

@@ -25,14 +25,28 @@ common_setup() {
     chmod 777 "$WORK"
     cd "$WORK" || return
     exec </dev/null
+    exec {WATCHDOG}> >(watchdog 3>&-)
+}
+
+# At its time limit bats kills only a test's own children, and then waits for theirs.
+watchdog() {
+    local status=0
+    read -r -t $((BATS_TEST_TIMEOUT - 3)) || status=$?
+    ((status <= 128)) || { echo "out of time, with these left:" && leftovers && kill_strays; }
+}
+
+kill_strays() {
+    local pid
+    for pid in $(stray_pids); do kill -KILL "$pid" || true; done
 }
 
 common_teardown() {
-    local left pid host
+    local left host
+    (echo >&"$WATCHDOG") || true
     left=$(leftovers)
     if [[ $left ]]; then
         printf 'left behind:\n%s\n' "$left"
-        for pid in $(stray_pids); do kill -KILL "$pid" || true; done
+        kill_strays
         for host in $(test_hosts); do on "$host" find /dev/shm -mindepth 1 -delete; done
     fi
     cd / && rm -rf "$WORK"

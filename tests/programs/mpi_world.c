@@ -53,6 +53,8 @@ int main(int argc, char **argv)
     const int value = argc == 5 ? atoi(argv[4]) : 0;
     if (strcmp(action, "abort") == 0)
         MPI_Abort(MPI_COMM_WORLD, value);
+    if (strcmp(action, "misuse") == 0)
+        MPI_Send(&value, 1, MPI_INT, size, 0, MPI_COMM_WORLD);
     if (strcmp(action, "exit") == 0)
         exit(value);
     if (strcmp(action, "signal") == 0) {

@@ -124,7 +124,7 @@ static enum progress enter(struct checkin_client *client, enum table_form form, 
     *place = (struct place){.entered = true, .seen = true, .form = form, .client = client};
     struct evbuffer *data = evbuffer_new();
     table_pack_share(data, (uint32_t)client->rank, form, address);
-    exchange_rank_wait(exchange, (uint32_t)client->rank);
+    exchange_rank_wait(exchange, (uint32_t)client->rank, COLLECTIVE_CHECKIN);
     const struct share share = {COLLECTIVE_CHECKIN, &exchange->world, 1, span_of(data)};
     exchange_enter(exchange, &share, on_round_done, server);
     evbuffer_free(data);

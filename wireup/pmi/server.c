@@ -91,7 +91,7 @@ static void serve_init(struct pmi_client *client, const struct pmi_line *line)
     if (!server->used)
         leftovers_expect(server->exchange);
     server->used = true;
-    exchange_rank_init(server->exchange, (uint32_t)client->rank);
+    exchange_rank_init(server->exchange, (uint32_t)client->rank, COLLECTIVE_PMI);
     reply(client, "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1\n");
 }
 
@@ -106,10 +106,12 @@ static void serve_abort(struct pmi_client *client, const struct pmi_line *line)
 {
     const struct exchange *exchange = client->server->exchange;
     const char *code = pmi_line_get(line, "exitcode");
-    /* The rest of the message may follow, newlines and all. The rank has printed it already. */
+    /* MPICH has printed its message already. More of it may follow, newlines and all. */
+    const char *message = pmi_line_get(line, "message");
+    const bool has_reason = message && !starts_with(message, "Abort(");
     client->ignored = true;
     exchange->ops->abort(exchange->owner, (uint32_t)client->rank,
-                         code ? (int)strtol(code, NULL, 10) : 1, false, "");
+                         code ? (int)strtol(code, NULL, 10) : 1, false, has_reason ? message : "");
 }
 
 static void serve_maxes(struct pmi_client *client, const struct pmi_line *line)
@@ -203,7 +205,7 @@ static void serve_barrier(struct pmi_client *client, const struct pmi_line *line
     *place = (struct barrier_place){true, client};
     struct evbuffer *news = evbuffer_new();
     kvs_take_news(server->kvs, news);
-    exchange_rank_wait(server->exchange, (uint32_t)client->rank);
+    exchange_rank_wait(server->exchange, (uint32_t)client->rank, COLLECTIVE_PMI);
     const struct share share = {COLLECTIVE_PMI, &server->exchange->world, 1, span_of(news)};
     exchange_enter(server->exchange, &share, on_barrier_done, server);
     evbuffer_free(news);

@@ -4,8 +4,10 @@
 #include <pmix.h>
 #include <pmix_server.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "util/module.h"
+#include "wireup/pmix/log.h"
 #include "wireup/pmix/modex.h"
 #include "wireup/pmix/register.h"
 #include "wireup/pmix/upcall.h"
@@ -22,27 +24,27 @@ struct rank_event {
     enum event_type type;
     uint32_t rank;
     int code;
+    char *reason;
 };
 
 static void run_event(struct exchange *exchange, void *argument)
 {
     struct rank_event *event = argument;
     if (event->type == EVENT_INIT) {
-        exchange_rank_init(exchange, event->rank);
-        /* We will not see it enter a fence until its neighbours have, so assume that it has. */
-        exchange_rank_wait(exchange, event->rank);
+        exchange_rank_init(exchange, event->rank, COLLECTIVE_PMIX);
     } else if (event->type == EVENT_FINALIZE) {
         exchange_rank_finalize(exchange, event->rank);
     } else {
-        exchange->ops->abort(exchange->owner, event->rank, event->code, false, "");
+        exchange->ops->abort(exchange->owner, event->rank, event->code, false, event->reason);
     }
+    free(event->reason);
     free(event);
 }
 
-static void post_event(enum event_type type, const pmix_proc_t *proc, int code)
+static void post_event(enum event_type type, const pmix_proc_t *proc, int code, const char *reason)
 {
     struct rank_event *event = xmalloc(sizeof *event);
-    *event = (struct rank_event){type, proc->rank, code};
+    *event = (struct rank_event){type, proc->rank, code, xstrdup(reason)};
     upcall_post(run_event, event);
 }
 
@@ -50,7 +52,7 @@ static pmix_status_t on_connected(const pmix_proc_t *proc, void *object, pmix_op
                                   void *context)
 {
     (void)object, (void)done, (void)context;
-    post_event(EVENT_INIT, proc, 0);
+    post_event(EVENT_INIT, proc, 0, "");
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -58,7 +60,7 @@ static pmix_status_t on_finalized(const pmix_proc_t *proc, void *object, pmix_op
                                   void *context)
 {
     (void)object, (void)done, (void)context;
-    post_event(EVENT_FINALIZE, proc, 0);
+    post_event(EVENT_FINALIZE, proc, 0, "");
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -66,9 +68,11 @@ static pmix_status_t on_abort(const pmix_proc_t *proc, void *object, int code, c
                               pmix_proc_t targets[], size_t target_count, pmix_op_cbfunc_t done,
                               void *context)
 {
-    (void)object, (void)message, (void)targets, (void)target_count, (void)done, (void)context;
+    (void)object, (void)targets, (void)target_count, (void)done, (void)context;
+    /* Open MPI has printed its reason, and passes a placeholder. */
+    const bool has_reason = message && strcmp(message, "N/A") != 0;
     /* Never answered: the rank waits to be stopped with the rest, so none sees it vanish. */
-    post_event(EVENT_ABORT, proc, code);
+    post_event(EVENT_ABORT, proc, code, has_reason ? message : "");
     return PMIX_SUCCESS;
 }
 
@@ -80,6 +84,7 @@ static pmix_status_t init_server(const struct exchange_job *job)
         .abort = on_abort,
         .fence_nb = modex_fence,
         .direct_modex = modex_fetch,
+        .log = log_print,
     };
     const bool yes = true;
     void *list = PMIx_Info_list_start();

@@ -1,9 +1,13 @@
 # make check [UNIT=] [E2E='tests/e2e/streams.bats'] [TEST_FILTER=regex]
 
-check_PROGRAMS =
+core_unit_tests = tests/unit/output tests/unit/pmi tests/unit/util tests/unit/verdict
+unit_tests = $(core_unit_tests)
+check_PROGRAMS = $(core_unit_tests)
 check_LTLIBRARIES =
-unit_tests =
-EXTRA_DIST += tests/bench tests/e2e tests/lint tests/programs tests/run tests/testbed
+# For every program that names no libraries of its own, which is the unit tests.
+LDADD = $(launcher_libraries) $(filter backends/%,$(mpiexec_rollcall_OBJECTS)) $(CMOCKA_LIBS)
+EXTRA_DIST += tests/bench tests/e2e tests/lint tests/programs tests/run tests/testbed \
+	tests/unit/unit.h
 
 UNIT = $(unit_tests:%=./%)
 E2E = $(sort $(wildcard $(srcdir)/tests/e2e/*.bats))
@@ -17,7 +21,18 @@ check-local: stage $(check_PROGRAMS) $(check_LTLIBRARIES)
 	@TEST_CFLAGS='$(SANITIZER_CFLAGS)' TEST_BUILDDIR='$(abs_builddir)' \
 		$(srcdir)/tests/run '$(staged)' $(UNIT) $(E2E)
 
+# make bench [BENCH=regex] times only the launch workloads that match.
+bench: stage
+	@TESTBED_HOSTS=16 $(srcdir)/tests/testbed/sandbox '$(staged)' \
+		$(abs_srcdir)/tests/bench/launch '$(BENCH)'
+if HAVE_LIBFABRIC
+	@test -n '$(BENCH)' || PREFIX='$(staged)' $(abs_srcdir)/tests/bench/fabric
+endif
+
+lint:
+	@$(srcdir)/tests/lint $(DEFS) $(AM_CPPFLAGS) $(PMIX_CFLAGS:-I%=-isystem %) $(HWLOC_CFLAGS)
+
 clean-local:
 	rm -rf stage stage.log
 
-.PHONY: stage
+.PHONY: bench lint stage

@@ -133,10 +133,12 @@ is_clean() {
 }
 
 @test "--keep-daemons spares what a successful job leaves, but not what a failed one does" {
+    cp "$(command -v sleep)" service
     for host in n0 n1; do
-        launch 0 --keep-daemons --host $host sh -c 'sleep 600 &'
+        launch 0 --keep-daemons --host $host sh -c './service 600 &'
         same "$stderr" ""
-        kill "$(pids_on $host sleep)"
+        await pids_on $host service
+        kill "$(pids_on $host service)"
         await nothing_is_left
         launch 1 --keep-daemons --host $host sh -c 'sleep 600 & false'
         same "$(leftovers)" ""

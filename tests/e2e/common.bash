@@ -43,6 +43,7 @@ kill_strays() {
 common_teardown() {
     local left host
     (echo >&"$WATCHDOG") || true
+    tail -c 1000 "$WORK"/{out,err} 2>/dev/null || true # bats shows this only for a failure
     left=$(leftovers)
     if [[ $left ]]; then
         printf 'left behind:\n%s\n' "$left"
@@ -124,7 +125,7 @@ finish() {
 
 # await COMMAND...: waits up to 30 s for a condition.
 await() {
-    local deadline=$((SECONDS + 30))
+    local deadline=$((SECONDS + ${AWAIT_SECONDS:-30}))
     until "$@"; do
         ((SECONDS < deadline)) || { echo "gave up waiting for: $*" && return 1; }
         sleep 0.02

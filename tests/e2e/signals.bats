@@ -17,7 +17,7 @@ teardown() {
 # An interactive shell on a terminal. What it shows goes to the file screen.
 open_terminal() {
     mkfifo keys
-    SHELL=/bin/bash as-user env --default-signal script -qfc "bash --norc +o history -i" /dev/null \
+    SHELL=/bin/bash TERM=dumb as-user env --default-signal script -qfc "bash --norc +o history -i" /dev/null \
         <keys >screen 2>&1 3>&- &
     TERMINAL=$!
     exec {KEYS}>keys
@@ -149,7 +149,7 @@ in_foreground() {
 }
 
 @test "on a terminal ranks have one too, of the same size, and their prompts show" {
-    echo 'test -t 1 && printf "size $(stty size <&1) on $(hostname)? "; sleep 600' >program
+    echo 'exec 4>&1; printf "size $(stty size <&4) on $(hostname)? "; sleep 600' >program
     open_terminal
     press 'stty rows 33 cols 111; $M --host n0,n1 sh program\n'
     shows 'size 33 111 on n0? '

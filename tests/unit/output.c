@@ -1,0 +1,103 @@
+/* A rank's output, from its bytes through lines and frames to the page. */
+#include "tests/unit/unit.h"
+
+#include <sys/param.h>
+
+#include "launcher/console/page.h"
+#include "launcher/node/lines.h"
+#include "util/alloc.h"
+
+TEST(any_split_of_the_bytes_gives_whole_lines)
+{
+    const struct span text = span_from("one\n\nthree and more\nfour");
+    for (size_t step = 1; step <= text.size; step++) {
+        struct lines lines = {.block = 4096};
+        struct evbuffer *out = evbuffer_new();
+        for (size_t at = 0; at < text.size; at += step) {
+            lines_feed(&lines, (struct span){text.data + at, MIN(step, text.size - at)}, out);
+            const struct span passed = span_of(out);
+            assert_true(passed.size == 0 || passed.data[passed.size - 1] == '\n');
+        }
+        assert_true(lines_hold_prompt(&lines));
+        lines_flush(&lines, out);
+        assert_made(buffer_to_string(out), text.data);
+    }
+}
+
+TEST(a_line_is_held_up_to_the_limit)
+{
+    static char bytes[LINES_LONGEST];
+    struct lines lines = {.block = 4096};
+    struct evbuffer *out = evbuffer_new();
+    lines_feed(&lines, (struct span){bytes, sizeof bytes}, out);
+    assert_int_equal(evbuffer_get_length(out), 0);
+    lines_feed(&lines, span_from("x"), out);
+    assert_int_equal(evbuffer_get_length(out), LINES_LONGEST + 1);
+    evbuffer_free(out);
+}
+
+TEST(the_end_of_a_stdio_block_is_no_prompt)
+{
+    static const struct {
+        const char *read;
+        bool prompt;
+    } cases[] = {{"ab\nc", false},
+                 {"ab\ncdefg", false},
+                 {"a\nbc\nd", false},
+                 {"a? ", true},
+                 {"abc\na?", true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct lines lines = {.block = 4};
+        struct evbuffer *out = evbuffer_new();
+        lines_feed(&lines, span_from(cases[i].read), out);
+        assert_int_equal(lines_hold_prompt(&lines), cases[i].prompt);
+        lines_clear(&lines);
+        evbuffer_free(out);
+    }
+}
+
+TEST(a_page_gives_each_line_one_rank_and_one_label)
+{
+    struct page page = {0};
+    struct evbuffer *out = evbuffer_new();
+    page_add_output(&page, 0, STREAM_OUT, true, span_from("a\nb"), out);
+    page_add_output(&page, 0, STREAM_OUT, true, span_from("c\nd"), out);
+    page_add_output(&page, 12, STREAM_OUT, true, span_from("\ne"), out);
+    page_add_message(&page, "odd\033[2J", out);
+    assert_drained(out, "[0] a\n[0] bc\n[0] d\n[12] \n[12] e\nmpiexec: odd\\x1b[2J\n");
+    page_add_output(&page, 3, STREAM_OUT, false, span_from("a"), out);
+    page_add_output(&page, 3, STREAM_ERR, false, span_from("b"), out);
+    page_add_output(&page, 4, STREAM_OUT, false, span_from("c"), out);
+    assert_made(buffer_to_string(out), "ab\nc");
+}
+
+TEST(a_frame_is_ready_only_when_whole)
+{
+    struct evbuffer *sent = evbuffer_new();
+    struct evbuffer *received = evbuffer_new();
+    struct frame frame = {FRAME_OUTPUT, 7, TO_HEAD, span_from("body")};
+    frame_pack(&frame, sent);
+    while (evbuffer_get_length(sent)) {
+        assert_int_equal(frame_peek(received, &frame), FRAME_INCOMPLETE);
+        evbuffer_remove_buffer(sent, received, 1);
+    }
+    assert_int_equal(frame_peek(received, &frame), FRAME_READY);
+    assert_true(frame.type == FRAME_OUTPUT && frame.job == 7 && frame.to == TO_HEAD);
+    assert_memory_equal(frame.body.data, "body", 4);
+    evbuffer_add_printf(sent, "Last login: never, on no terminal");
+    assert_int_equal(frame_peek(sent, &frame), FRAME_GARBLED);
+    evbuffer_free(sent);
+    evbuffer_free(received);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_split_of_the_bytes_gives_whole_lines),
+        cmocka_unit_test(a_line_is_held_up_to_the_limit),
+        cmocka_unit_test(the_end_of_a_stdio_block_is_no_prompt),
+        cmocka_unit_test(a_page_gives_each_line_one_rank_and_one_label),
+        cmocka_unit_test(a_frame_is_ready_only_when_whole),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -3,8 +3,7 @@
  *
  * A sender may have a window's worth of packets at a peer that no receive has taken, and that
  * bounds the peer's memory. Only part of the window is for data. Beyond that part small messages
- * are announced too, so that a receive can reach thousands of messages past those that it does not
- * want. */
+ * are announced too, so that a receive can reach past thousands that it does not want. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

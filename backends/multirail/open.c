@@ -1,6 +1,6 @@
-/* Opening and closing a handle. In a first round hosts tell of their networks, and in a second
- * ranks tell of their endpoints. A rank that cannot go on still checks in, with its reason, so that
- * every rank fails alike and none is left waiting. */
+/* Opening and closing a handle. In a first round hosts tell of their networks, in a second ranks
+ * tell of their endpoints, and in a third they confirm. A rank that cannot go on still checks in,
+ * with its reason, so that every rank fails alike and none is left waiting. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -281,7 +281,7 @@ static int join(struct opening *opening, const struct multirail_options *options
         result = add_peer(opening, rank);
     if (result == 0)
         result = engine_start(engine, opening->reason);
-    /* A third round: nobody sends until everybody knows everybody. */
+    /* Nobody sends until everybody knows everybody. */
     result = agree(opening, result, NULL, 0);
     return result == 0 && opening->rails.count == 0 ? unlink_shared_memory(opening) : result;
 }

@@ -41,6 +41,8 @@ benchmark_runs() {
 }
 
 @test "every call works across two hosts, over both rails" {
+    # A message that did not wait for the writes before it would overtake those on this rail.
+    shape 200mbit eth1 n1
     counting every_call_works --host n1,n2,n1
     ((ETH0 >= 1 && ETH1 >= 1))
 }

@@ -34,9 +34,6 @@ liblauncher_la_SOURCES = \
 	launcher/plan/local.c launcher/plan/local.h \
 	launcher/plan/place.c launcher/plan/place.h \
 	launcher/plan/plan.c launcher/plan/plan.h \
-	launcher/agents/agent.h \
-	launcher/agents/local.c \
-	launcher/agents/ssh.c \
 	launcher/tree/child.c launcher/tree/child.h \
 	launcher/tree/frame.c launcher/tree/frame.h \
 	launcher/tree/gather.c launcher/tree/gather.h \
@@ -122,4 +119,5 @@ SUFFIXES = .pc.in .pc
 		-e 's|@includedir[@]|$(includedir)|' -e 's|@version[@]|$(VERSION)|' $< >$@
 
 include tests/tests.mk
+include launcher/agents/agents.mk
 include backends/fabric.mk

@@ -29,8 +29,8 @@ int main(int argc, char **argv)
         return STATUS_OUR_ERROR;
     fd_fill_standard();
     process_note_arguments(argc, argv);
-    if (argc == 2 && strcmp(argv[1], DAEMON_ARGUMENT) == 0)
-        keeper_run();
+    if (argc >= 2 && strcmp(argv[1], DAEMON_ARGUMENT) == 0)
+        keeper_main(argv + 2);
 
     struct error error;
     struct env env = {0};

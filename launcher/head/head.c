@@ -79,6 +79,7 @@ static void send_signal(struct head *head, int number, bool stopping)
     struct evbuffer *body = evbuffer_new();
     pack_u32(body, (uint32_t)number);
     pack_u32(body, stopping);
+    pack_u32(body, head->interrupted || !stopping);
     tree_send(head->tree, FRAME_SIGNAL, head->job->id, TO_ALL, body);
 }
 
@@ -409,6 +410,8 @@ struct head *head_create(struct event_base *loop, const struct plan *plan,
     struct evbuffer *body = evbuffer_new();
     job_pack(job, body);
     tree_send(head->tree, FRAME_JOB, job->id, TO_ALL, body);
+    for (size_t i = 0; i < plan->notes.count; i++)
+        say(head, plan->notes.items[i]);
     if (settings->verbose)
         describe_plan(head);
     if (settings->timeout_ms)

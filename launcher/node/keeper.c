@@ -81,3 +81,10 @@ void keeper_run(void)
     }
     _exit(status == 0 ? 0 : STATUS_OUR_ERROR);
 }
+
+void keeper_main(char *const *arguments)
+{
+    if (*arguments)
+        give_up(&(struct error){"--daemon takes no arguments"}, NULL);
+    keeper_run();
+}

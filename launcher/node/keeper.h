@@ -7,4 +7,7 @@
  */
 _Noreturn void keeper_run(void);
 
+/* What mpiexec.rollcall --daemon does with the rest of its arguments. */
+_Noreturn void keeper_main(char *const *arguments);
+
 #endif

@@ -1,34 +1,8 @@
 #include "launcher/node/variables.h"
 
-#include <unistd.h>
-
+#include "launcher/agents/surroundings.h"
 #include "launcher/node/jobdir.h"
 #include "wireup/wireup.h"
-
-/* These describe a host or one login to it, so each host keeps its own values. */
-static const char *const per_host[] = {
-    "HOSTNAME",
-    "HOST",
-    "DISPLAY",
-    "SSH_*",
-    "XDG_RUNTIME_DIR",
-    "KRB5CCNAME",
-    "SLURMD_NODENAME",
-    "SLURM_NODEID",
-    "SLURM_CPUS_ON_NODE",
-    "SLURM_LOCALID",
-    "SLURM_PROCID",
-    "SLURM_GTIDS",
-    "SLURM_TASK_PID",
-    "SLURM_STEP_*",
-    "SLURM_TOPOLOGY_*",
-    "PBS_NODENUM",
-    "PBS_VNODENUM",
-    "PBS_TASKNUM",
-    "PBS_JOBCOOKIE",
-    "PBS_MOMPORT",
-    NULL,
-};
 
 /* Each fact under our name, and under the names that other launchers have taught scripts. */
 static const char *const size_names[] = {"ROLLCALL_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", NULL};
@@ -53,11 +27,7 @@ static void set_all(struct env *env, const char *const *names, uint32_t value)
 void variables_inherit(struct env *env, const struct job *job)
 {
     env_import(env, job->env.entries.items);
-    env_remove(env, per_host, NULL);
-    for (char **entry = environ; *entry; entry++) {
-        if (env_matches(*entry, per_host))
-            env_put(env, *entry);
-    }
+    surroundings_localize(env);
     wireup_forget_outer_job(env);
     env_merge(env, &job->request.settings.env);
     /* With one program, its --env is the whole job's, and may steer libpmix or the backend. */

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "launcher/agents/choice.h"
+#include "launcher/plan/allocation.h"
 #include "launcher/plan/hostfile.h"
 #include "launcher/plan/local.h"
 #include "launcher/plan/place.h"
@@ -19,14 +21,18 @@
 /* The hosts that a request names. */
 struct sources {
     struct hosts hosts;
-    struct hostlist pool;   /* the host file's, or else the launch host */
+    struct allocation allocation;
+    struct hostlist pool;   /* the host file's, or the batch job's, or else the launch host */
     struct hostlist *lists; /* each program's --host */
     size_t list_count;
 };
 
-static int read_sources(struct sources *sources, const struct request *request, struct error *error)
+static int read_sources(struct sources *sources, const struct request *request,
+                        const struct env *env, struct error *error)
 {
     const char *hostfile = request->settings.hostfile;
+    if (allocation_find(&sources->allocation, &sources->hosts, request, env, error) < 0)
+        return -1;
     if (hostfile && hostfile_read(&sources->pool, &sources->hosts, hostfile, error) < 0)
         return -1;
     sources->list_count = request->program_count;
@@ -39,7 +45,8 @@ static int read_sources(struct sources *sources, const struct request *request, 
                 return FAIL_WITHIN(error, "--host: ");
         }
     }
-    if (!hostfile && !sources->lists[0].count) {
+    if (!hostfile && !sources->lists[0].count &&
+        !allocation_fill(&sources->allocation, &sources->pool)) {
         char *name = local_host_name();
         APPEND(sources->pool.mentions, sources->pool.count,
                (struct mention){hosts_intern(&sources->hosts, name), 0});
@@ -52,11 +59,17 @@ static int refine_sources(struct sources *sources, const struct settings *settin
                           struct error *error)
 {
     local_identify(&sources->hosts);
+    allocation_match_names(&sources->allocation, &sources->hosts);
     place_merge_names(&sources->pool);
+    if (settings->hostfile && allocation_pick(&sources->allocation, &sources->pool, error) < 0)
+        return FAIL_WITHIN(error, "%s: ", settings->hostfile);
     for (size_t i = 0; i < sources->list_count; i++) {
         place_merge_names(&sources->lists[i]);
         if (settings->hostfile && place_pick(&sources->lists[i], &sources->pool, error) < 0)
             return FAIL_WITHIN(error, "--host with %s: ", settings->hostfile);
+        if (!settings->hostfile &&
+            allocation_pick(&sources->allocation, &sources->lists[i], error) < 0)
+            return FAIL_WITHIN(error, "--host: ");
     }
     for (size_t i = 0; settings->ranks_per_host && i <= sources->list_count; i++)
         place_set_slots(i ? &sources->lists[i - 1] : &sources->pool, settings->ranks_per_host);
@@ -69,6 +82,7 @@ static void clear_sources(struct sources *sources)
         hostlist_clear(&sources->lists[i]);
     free(sources->lists);
     hostlist_clear(&sources->pool);
+    allocation_clear(&sources->allocation);
     hosts_clear(&sources->hosts);
 }
 
@@ -196,12 +210,13 @@ int plan_make(struct plan *plan, struct request *request, struct env *env, struc
     *request = (struct request){0};
     *env = (struct env){0};
     struct sources sources = {0};
-    const bool made = read_sources(&sources, &job->request, error) == 0 &&
-                      refine_sources(&sources, &job->request.settings, error) == 0 &&
-                      place_all(job, &sources, error) == 0 && check_stdin(job, error) == 0 &&
-                      name_job(job, error) == 0 && note_surroundings(job, error) == 0;
+    bool made = read_sources(&sources, &job->request, &job->env, error) == 0 &&
+                refine_sources(&sources, &job->request.settings, error) == 0 &&
+                place_all(job, &sources, error) == 0 && check_stdin(job, error) == 0 &&
+                name_job(job, error) == 0 && note_surroundings(job, error) == 0;
     if (made)
         number_hosts(plan, &sources.hosts);
+    made = made && agent_choose(plan, &sources.allocation, error) == 0;
     clear_sources(&sources);
     if (!made)
         return -1;
@@ -212,4 +227,5 @@ void plan_clear(struct plan *plan)
 {
     job_clear(&plan->job);
     words_clear(&plan->logins);
+    words_clear(&plan->notes);
 }

@@ -7,7 +7,8 @@
 struct plan {
     struct job job;
     struct words logins; /* [user@]host, by number in the tree */
-    bool first_is_local;
+    bool first_is_local; /* its daemon is forked */
+    struct words notes;  /* for the user, before the job starts */
 };
 
 /* Takes over the request and the environment. Clear the plan afterwards, also after a failure. */

@@ -10,6 +10,18 @@
 #define STDIN_ALL UINT32_MAX
 #define STDIN_NONE (UINT32_MAX - 1)
 
+/* The values of --agent, in the order of its choices. The plan leaves no AGENT_AUTO. */
+enum agent_kind {
+    AGENT_AUTO,
+    AGENT_LOCAL,
+    AGENT_SSH,
+    AGENT_TM,
+    AGENT_SLURM,
+    AGENT_SGE,
+    AGENT_LSF,
+    AGENT_KINDS,
+};
+
 /* The options that hold for a whole launch. A field is here because a row of the option table
  * names it; that row also gives it its default, and carries it to the daemons. */
 struct settings {
@@ -20,9 +32,13 @@ struct settings {
     uint32_t offer; /* an enum wireup_offer */
     struct backend_settings backend;
 
+    uint32_t agent; /* an enum agent_kind */
     char *agent_exec;
     struct words agent_args;
     char *daemon_path;
+    char *tm_library;
+    char *interfaces;
+    uint32_t port_range; /* the first port in the upper half, the last in the lower; 0 for any */
     uint32_t fanout;
     uint64_t startup_timeout_ms;
     uint64_t heartbeat_timeout_ms;

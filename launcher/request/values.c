@@ -76,6 +76,22 @@ static int parse_stdin(void *field, const char *text, const char *form, struct e
     return 0;
 }
 
+static int parse_port_range(void *field, const char *text, const char *form, struct error *error)
+{
+    const size_t length = strcspn(text, "-:");
+    char *start = xstrndup(text, length);
+    uint32_t first;
+    uint32_t last;
+    const bool valid = parse_count(start, UINT16_MAX, &first) && first > 0 &&
+                       parse_count(text[length] ? text + length + 1 : text, UINT16_MAX, &last) &&
+                       first <= last;
+    free(start);
+    if (!valid)
+        return FAIL(error, "\"%s\" is not of the form %s, with ports from 1 to 65535", text, form);
+    *(uint32_t *)field = first << 16 | last;
+    return 0;
+}
+
 static int parse_text(void *field, const char *text, const char *form, struct error *error)
 {
     if (!*text)
@@ -144,6 +160,7 @@ const struct value_type rank_count_type = {STORE_U32, parse_rank_count};
 const struct value_type seconds_type = {STORE_U64, parse_seconds};
 const struct value_type choice_type = {STORE_U32, parse_choice};
 const struct value_type stdin_type = {STORE_U32, parse_stdin};
+const struct value_type port_range_type = {STORE_U32, parse_port_range};
 const struct value_type text_type = {STORE_TEXT, parse_text};
 const struct value_type backend_type = {STORE_TEXT, parse_backend};
 const struct value_type pattern_type = {STORE_TEXT, parse_pattern};

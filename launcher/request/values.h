@@ -25,6 +25,7 @@ extern const struct value_type rank_count_type; /* at least 1 */
 extern const struct value_type seconds_type;    /* stored in milliseconds */
 extern const struct value_type choice_type;     /* stored as its place in the form, a|b|c */
 extern const struct value_type stdin_type;
+extern const struct value_type port_range_type;
 extern const struct value_type text_type;
 extern const struct value_type backend_type;
 extern const struct value_type pattern_type;

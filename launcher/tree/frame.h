@@ -16,9 +16,12 @@ enum frame_type {
     FRAME_DONE,   /* nothing: this subtree has ended and all its output is sent */
     FRAME_SHARE,  /* a share of a collective */
 
+    /* To the head's end of the tree, which keeps it to itself. */
+    FRAME_LISTENING, /* host, where its door is, the hosts that are to call there */
+
     /* From the head. */
     FRAME_JOB,      /* struct job */
-    FRAME_SIGNAL,   /* signal, whether it is meant to end the ranks */
+    FRAME_SIGNAL,   /* signal, whether it is meant to end the ranks, whether the head got it */
     FRAME_INPUT,    /* raw bytes for stdin; none for its end */
     FRAME_RELEASE,  /* all the shares of a collective */
     FRAME_DEPARTED, /* ranks that have exited, the one with the fewest inits, and their number */

@@ -1,29 +1,12 @@
 /* ssh, or anything else that takes a host and a command and passes stdin and stdout through. */
 #include "launcher/agents/agent.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "util/process.h"
-
-/* ssh hands its command to a shell. A plain path stays bare, so agents without one work too. */
-static char *quote(const char *text)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+";
-    if (!text[strspn(text, plain)])
-        return xstrdup(text);
-    struct evbuffer *quoted = evbuffer_new();
-    evbuffer_add(quoted, "'", 1);
-    for (; *text; text++)
-        evbuffer_add_printf(quoted, *text == '\'' ? "'\\%c'" : "%c", *text);
-    evbuffer_add(quoted, "'", 1);
-    return buffer_to_string(quoted);
-}
 
 static void build_command(struct launch *launch, const char *program)
 {
@@ -48,8 +31,6 @@ static void build_command(struct launch *launch, const char *program)
                    mark ? xasprintf("%.*s%s%s", (int)(mark - word), word, launch->login, mark + 2)
                         : xstrdup(word));
     }
-    words_take(command, quote(settings->daemon_path));
-    words_add(command, DAEMON_ARGUMENT);
 }
 
 static pid_t start(struct launch *launch, struct error *error)
@@ -62,21 +43,7 @@ static pid_t start(struct launch *launch, struct error *error)
     if (!path && !(path = process_find(program, "/usr/bin:/bin", AT_FDCWD)))
         return FAIL_ERRNO(error, "cannot run %s", program);
     build_command(launch, program);
-    /* With a session of its own it has no terminal to prompt on, and Ctrl-C does not reach it. */
-    const struct process process = {
-        .path = path,
-        .argv = launch->command.items,
-        .envp = environ,
-        .standard = {launch->link, launch->link, launch->complaints},
-        .extra = -1,
-        .directory = -1,
-        .own_session = true,
-        .death_signal = SIGTERM,
-        .files = launch->files,
-    };
-    pid_t pid = process_start(&process, error);
-    if (pid == PROCESS_NOT_RUNNABLE)
-        pid = FAIL_ERRNO(error, "cannot run %s", program);
+    const pid_t pid = agent_run(launch, path, environ, error);
     free(path);
     return pid;
 }

@@ -4,9 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/agents/agent.h"
+#include "launcher/agents/surroundings.h"
+#include "launcher/node/echo.h"
 #include "launcher/node/jobdir.h"
 #include "launcher/node/part.h"
 #include "launcher/node/sweep.h"
@@ -23,12 +27,14 @@ enum phase {
 struct daemon {
     pid_t keeper;
     const char *directory;
+    const struct caller *caller;
     struct event_base *loop;
     int signals;
     struct watch *signalled;
     struct watch *step;
     struct tree *tree;
     struct part *part;
+    struct echo *echo; /* only in a batch job */
     enum phase phase;
     bool spare_leftovers;
 };
@@ -81,9 +87,17 @@ static void on_parted(void *owner)
     event_base_loopbreak(daemon->loop);
 }
 
+void daemon_complain(const struct caller *caller, const char *text)
+{
+    if (caller)
+        dprintf(STDERR_FILENO, DAEMON_SIGNATURE "%s: %s\n", caller->host, text);
+    else
+        dprintf(STDERR_FILENO, "%s\n", text);
+}
+
 static void quit(struct daemon *daemon, const char *why)
 {
-    dprintf(STDERR_FILENO, "%s\n", why);
+    daemon_complain(daemon->caller, why);
     on_parted(daemon);
 }
 
@@ -97,13 +111,19 @@ static void reap(struct daemon *daemon)
     }
 }
 
+static void on_held_signal(void *owner, int number)
+{
+    part_signal(((struct daemon *)owner)->part, number, false);
+}
+
 static void on_signal_frame(struct daemon *daemon, struct reader *in)
 {
     const int number = (int)unpack_u32(in);
     const bool stopping = unpack_u32(in);
+    const bool absorbed = daemon->echo && echo_absorb(daemon->echo, number, unpack_u32(in));
     /* A rank that is already dead did not die of this. */
     reap(daemon);
-    part_signal(daemon->part, number, stopping);
+    part_signal(daemon->part, absorbed ? 0 : number, stopping);
     if (stopping)
         tree_cancel(daemon->tree, false);
     if (number == SIGSTOP || number == SIGCONT)
@@ -136,14 +156,21 @@ static void on_frame(void *owner, const struct frame *frame)
 static void on_signal(void *owner)
 {
     struct daemon *daemon = owner;
-    const int number = signals_next(daemon->signals);
+    struct signalfd_siginfo info;
+    if (read(daemon->signals, &info, sizeof info) != sizeof info)
+        return;
+    const int number = (int)info.ssi_signo;
+    /* A scheduler runs as root, and what it sends us it has sent to the ranks too. */
+    const bool broadcast = info.ssi_uid == 0 || number == SIGUSR1 || number == SIGUSR2;
     if (number == SIGCHLD && getppid() != daemon->keeper)
         quit(daemon, "its keeper was killed");
     else if (number == SIGCHLD)
         reap(daemon);
-    else if (number && daemon->part)
+    else if (daemon->echo && broadcast)
+        echo_hear(daemon->echo, number);
+    else if (daemon->part)
         part_fail(daemon->part, "the daemon was sent %s", signal_name(number));
-    else if (number)
+    else
         quit(daemon, "it was told to end");
 }
 
@@ -168,20 +195,26 @@ static int serve(struct daemon *daemon, struct error *error)
     sigemptyset(&wanted);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         sigaddset(&wanted, numbers[i]);
+    const bool batch = surroundings_are_batch();
+    if (batch) {
+        sigaddset(&wanted, SIGUSR1);
+        sigaddset(&wanted, SIGUSR2);
+    }
     int link[2];
     if (take_link(link, error) < 0 || !(daemon->loop = loop_create(error)) ||
         (daemon->signals = signals_open(&wanted, error)) < 0)
         return -1;
     daemon->signalled = watch_create(daemon->loop, daemon->signals, EV_READ, on_signal, daemon);
     daemon->step = timer_new(daemon->loop, on_step, daemon);
-    daemon->tree = tree_create_branch(daemon->loop, link[0], link[1], &ops, daemon);
+    daemon->echo = batch ? echo_create(daemon->loop, on_held_signal, daemon) : NULL;
+    daemon->tree = tree_create_branch(daemon->loop, link[0], link[1], daemon->caller, &ops, daemon);
     watch_start(daemon->signalled);
     if (getppid() == daemon->keeper)
         event_base_dispatch(daemon->loop);
     return 0;
 }
 
-int daemon_run(pid_t keeper, const char *directory)
+int daemon_run(pid_t keeper, const char *directory, const struct caller *caller)
 {
     process_rename("rollcall-daemon");
     setpgid(0, 0);
@@ -190,10 +223,11 @@ int daemon_run(pid_t keeper, const char *directory)
     /* For agents whose daemon ends up on this very host. */
     setenv(JOBDIR_VARIABLE, directory, false);
 
-    struct daemon daemon = {.keeper = keeper, .directory = directory};
+    struct daemon daemon = {.keeper = keeper, .directory = directory, .caller = caller};
     struct error error;
     if (serve(&daemon, &error) < 0)
-        dprintf(STDERR_FILENO, "%s\n", error.text);
+        daemon_complain(caller, error.text);
+    echo_destroy(daemon.echo);
     part_destroy(daemon.part);
     tree_destroy(daemon.tree);
     watch_destroy(daemon.step);

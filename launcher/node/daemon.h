@@ -4,7 +4,13 @@
 
 #include <sys/types.h>
 
-/* Runs in a child of the keeper, and returns its exit status. */
-int daemon_run(pid_t keeper, const char *directory);
+#include "launcher/tree/dial.h"
+
+/* Runs in a child of the keeper, and returns its exit status. `caller` is NULL unless the daemon
+ * has called back. */
+int daemon_run(pid_t keeper, const char *directory, const struct caller *caller);
+
+/* Writes last words to stderr, which for a caller is shared with other hosts. */
+void daemon_complain(const struct caller *caller, const char *text);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -11,6 +10,7 @@
 #include "launcher/node/daemon.h"
 #include "launcher/node/jobdir.h"
 #include "launcher/node/sweep.h"
+#include "launcher/tree/join.h"
 #include "util/fd.h"
 #include "util/loop.h"
 #include "util/process.h"
@@ -20,9 +20,10 @@ enum {
     PATIENCE_MS = 1000
 };
 
-static _Noreturn void give_up(const struct error *error, const char *directory)
+static _Noreturn void give_up(const struct caller *caller, const struct error *error,
+                              const char *directory)
 {
-    dprintf(STDERR_FILENO, "%s\n", error->text);
+    daemon_complain(caller, error->text);
     if (directory)
         jobdir_remove(directory);
     _exit(STATUS_OUR_ERROR);
@@ -50,41 +51,81 @@ static int await(pid_t daemon)
     return status;
 }
 
-void keeper_run(void)
+static _Noreturn void keep(const struct caller *caller)
 {
     struct error error;
     signals_block();
     process_rename("rollcall-keeper");
     fd_close_range(STDERR_FILENO + 1, UINT_MAX);
-    /* Out of the launcher's process group, which a terminal or a user may kill whole. */
-    setpgid(0, 0);
+    /* Out of the launcher's process group, which a terminal or a user may kill whole. PBS kills a
+     * whole session, and accounts by it, so there we leave that, once the daemon is in it. */
+    const bool leaves_session = getenv("PBS_JOBID");
+    if (!leaves_session)
+        setpgid(0, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     char *directory = jobdir_create(&error);
     if (!directory)
-        give_up(&error, NULL);
+        give_up(caller, &error, NULL);
 
     const pid_t keeper = getpid();
     const pid_t daemon = fork();
     if (daemon == 0)
-        exit(daemon_run(keeper, directory));
+        exit(daemon_run(keeper, directory, caller));
     if (daemon < 0) {
         error_set_errno(&error, "cannot create a process");
-        give_up(&error, directory);
+        give_up(caller, &error, directory);
     }
+    if (leaves_session)
+        setsid();
     const int status = await(daemon);
     /* A daemon that exits with 0 has cleaned up, and what it left it was told to spare. */
     if (status != 0) {
         if (WIFSIGNALED(status))
-            dprintf(STDERR_FILENO, "it %s\n", process_describe_end(status));
+            daemon_complain(caller, xasprintf("it %s", process_describe_end(status)));
         sweep_descendants();
         jobdir_remove(directory);
     }
     _exit(status == 0 ? 0 : STATUS_OUR_ERROR);
 }
 
+void keeper_run(void)
+{
+    keep(NULL);
+}
+
+/* A PBS task leads its session, so it cannot leave it, and the session is killed when it exits. It
+ * stays behind as the keeper's parent, and returns only in the keeper. */
+static void stay_behind(const struct caller *caller, int link)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const pid_t keeper = fork();
+    if (keeper == 0)
+        return;
+    if (keeper < 0) {
+        struct error error;
+        error_set_errno(&error, "cannot create a process");
+        give_up(caller, &error, NULL);
+    }
+    process_rename("rollcall-task");
+    close(link);
+    int status;
+    waitpid(keeper, &status, 0);
+    /* If the keeper was killed, the daemon is now ours, and is cleaning up. */
+    while (WIFSIGNALED(status) && wait(NULL) > 0)
+        continue;
+    _exit(status == 0 ? 0 : STATUS_OUR_ERROR);
+}
+
 void keeper_main(char *const *arguments)
 {
-    if (*arguments)
-        give_up(&(struct error){"--daemon takes no arguments"}, NULL);
-    keeper_run();
+    if (!*arguments)
+        keep(NULL);
+    signals_block();
+    struct caller caller;
+    const int link = join_tree(&caller, arguments);
+    if (getenv("PBS_JOBID") && getsid(0) == getpid())
+        stay_behind(&caller, link);
+    dup2(link, STDIN_FILENO);
+    dup2(link, STDOUT_FILENO);
+    keep(&caller);
 }

@@ -36,6 +36,7 @@ struct child {
     enum child_state state;
     bool greeted;
     bool shares_link;
+    bool expected;
     pid_t pid;    /* 0 once reaped */
     char *ending; /* how the agent ended, or why it did not start */
     struct link *link;
@@ -218,11 +219,11 @@ bool child_reaped(struct child *child, pid_t pid, int wait_status)
     return true;
 }
 
+static const struct link_ops link_ops = {on_frame, on_link_closed, NULL, keep_words, on_greeted};
+
 static int start_agent(struct child *child, struct event_base *loop, const struct agent *agent,
                        struct launch *launch, struct error *error)
 {
-    static const struct link_ops link_ops = {on_frame, on_link_closed, NULL, keep_words,
-                                             on_greeted};
     static const struct channel_ops complaint_ops = {on_complaint, NULL, on_complaints_closed};
     int link[2] = {-1, -1};
     int complaints[2] = {-1, -1};
@@ -250,20 +251,47 @@ static int start_agent(struct child *child, struct event_base *loop, const struc
     return 0;
 }
 
-struct child *child_start(struct event_base *loop, const struct agent *agent, struct launch *launch,
-                          const struct child_ops *ops, void *tag)
+static struct child *create(struct event_base *loop, const struct settings *settings,
+                            const char *login, const struct child_ops *ops, void *tag)
 {
-    const char *at = strrchr(launch->login, '@');
+    const char *at = strrchr(login, '@');
     struct child *child = xmalloc(sizeof *child);
     *child = (struct child){
         .ops = ops,
         .tag = tag,
-        .settings = launch->settings,
-        .host = xstrdup(at ? at + 1 : launch->login),
-        .shares_link = agent->shares_link,
+        .settings = settings,
+        .host = xstrdup(at ? at + 1 : login),
         .words = evbuffer_new(),
         .timer = timer_new(loop, on_timer, child),
     };
+    return child;
+}
+
+struct child *child_expect(struct event_base *loop, const struct settings *settings,
+                           const char *host, const struct child_ops *ops, void *tag)
+{
+    struct child *child = create(loop, settings, host, ops, tag);
+    child->expected = child->shares_link = true;
+    child->link = link_to_caller(loop, &link_ops, child);
+    return child;
+}
+
+bool child_adopt(struct child *child, const char *host, int fd)
+{
+    if (!child->expected || !child->link || strcasecmp(child->host, host) != 0)
+        return false;
+    child->expected = false;
+    link_attach(child->link, fd);
+    if (child->settings->startup_timeout_ms)
+        timer_start(child->timer, child->settings->startup_timeout_ms);
+    return true;
+}
+
+struct child *child_start(struct event_base *loop, const struct agent *agent, struct launch *launch,
+                          const struct child_ops *ops, void *tag)
+{
+    struct child *child = create(loop, launch->settings, launch->login, ops, tag);
+    child->shares_link = agent->shares_link;
     struct error error;
     if (start_agent(child, loop, agent, launch, &error) < 0) {
         child->ending = xstrdup(error.text);

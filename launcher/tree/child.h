@@ -1,4 +1,5 @@
-/* One child in the tree, from the start of its agent until that process has been reaped. */
+/* One child in the tree, from the start of its agent until that process has been reaped, or
+ * if it calls back, until its link has closed. */
 #ifndef LAUNCHER_TREE_CHILD_H
 #define LAUNCHER_TREE_CHILD_H
 
@@ -20,6 +21,13 @@ struct child_ops {
 struct child *child_start(struct event_base *loop, const struct agent *agent, struct launch *launch,
                           const struct child_ops *ops, void *tag);
 void child_destroy(struct child *child);
+
+/* One that a scheduler starts, and that is to call. Whether it is late is for the head to say. */
+struct child *child_expect(struct event_base *loop, const struct settings *settings,
+                           const char *host, const struct child_ops *ops, void *tag);
+
+/* Takes over the connection, if this is the child that is expected from that host. */
+bool child_adopt(struct child *child, const char *host, int fd);
 
 /* NULL once it is closed. */
 struct link *child_link(const struct child *child);

@@ -12,7 +12,9 @@ enum {
 };
 
 struct link {
-    struct channel *channel;
+    struct event_base *loop;
+    struct channel *channel; /* NULL until a caller has called */
+    struct evbuffer *early;  /* what is sent until then */
     const struct link_ops *ops;
     void *owner;
     bool greeted;
@@ -90,10 +92,11 @@ static void on_closed(void *owner)
     link->ops->closed(link->owner, NULL);
 }
 
+static const struct channel_ops channel_ops = {on_received, on_flushed, on_closed};
+
 static struct link *create(struct event_base *loop, int in, int out, const struct link_ops *ops,
                            void *owner)
 {
-    static const struct channel_ops channel_ops = {on_received, on_flushed, on_closed};
     struct link *link = xmalloc(sizeof *link);
     *link = (struct link){
         .channel = channel_create(loop, in, out, &channel_ops, link),
@@ -101,6 +104,20 @@ static struct link *create(struct event_base *loop, int in, int out, const struc
         .owner = owner,
     };
     return link;
+}
+
+struct link *link_to_caller(struct event_base *loop, const struct link_ops *ops, void *owner)
+{
+    struct link *link = xmalloc(sizeof *link);
+    *link = (struct link){.loop = loop, .early = evbuffer_new(), .ops = ops, .owner = owner};
+    return link;
+}
+
+void link_attach(struct link *link, int fd)
+{
+    link->channel = channel_create(link->loop, fd, fd, &channel_ops, link);
+    channel_hold(link->channel, true);
+    evbuffer_add_buffer(channel_output(link->channel), link->early);
 }
 
 struct link *link_to_child(struct event_base *loop, int fd, bool shared, const struct link_ops *ops,
@@ -128,17 +145,19 @@ void link_destroy(struct link *link)
     if (link->dispatching)
         return;
     channel_destroy(link->channel);
+    if (link->early)
+        evbuffer_free(link->early);
     free(link);
 }
 
 struct evbuffer *link_output(struct link *link)
 {
-    return channel_output(link->channel);
+    return link->channel ? channel_output(link->channel) : link->early;
 }
 
 size_t link_backlog(const struct link *link)
 {
-    return channel_backlog(link->channel);
+    return link->channel ? channel_backlog(link->channel) : evbuffer_get_length(link->early);
 }
 
 unsigned link_beat(struct link *link)

@@ -25,6 +25,10 @@ struct link *link_to_parent(struct event_base *loop, int in, int out, const stru
                             void *owner);
 void link_destroy(struct link *link);
 
+/* A link to a child that has yet to call. What is sent on it waits for link_attach. */
+struct link *link_to_caller(struct event_base *loop, const struct link_ops *ops, void *owner);
+void link_attach(struct link *link, int fd);
+
 /* For whole frames. Do not keep the pointer. */
 struct evbuffer *link_output(struct link *link);
 size_t link_backlog(const struct link *link);

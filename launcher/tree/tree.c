@@ -2,9 +2,13 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "launcher/request/options.h"
 #include "launcher/tree/child.h"
+#include "launcher/tree/door.h"
+#include "launcher/tree/join.h"
+#include "launcher/tree/muster.h"
 #include "util/blob.h"
 #include "util/fd.h"
 
@@ -42,6 +46,12 @@ struct tree {
     size_t branches_over;
     struct watch *heart;
 
+    /* Where daemons call back. */
+    struct muster *muster;       /* at the head */
+    const struct caller *caller; /* in a daemon */
+    struct door *door;           /* while its children are calling */
+    size_t adopted;
+
     struct evbuffer *queue; /* output frames that wait for credit */
     int64_t credit;         /* at the head, 1 or 0 */
     uint32_t window;        /* each child's */
@@ -67,6 +77,8 @@ static void pass_up(struct tree *tree, const struct frame *frame)
 {
     if (tree->parent)
         frame_pack(frame, link_output(tree->parent));
+    else if (frame->type == FRAME_LISTENING && tree->muster)
+        muster_direct(tree->muster, &(struct reader){.rest = frame->body});
     else
         tree->ops->deliver(tree->owner, frame);
 }
@@ -138,20 +150,26 @@ static void on_child_frame(void *tag, const struct frame *frame)
     }
 }
 
+static void report_loss(struct tree *tree, struct host_range hosts, const char *why)
+{
+    struct evbuffer *body = evbuffer_new();
+    pack_u32(body, hosts.first);
+    pack_u32(body, hosts.count);
+    pack_string(body, why);
+    tree_send(tree, FRAME_LOST, 0, TO_HEAD, body);
+}
+
 static void on_child_lost(void *tag, const char *why)
 {
     const struct branch *branch = tag;
-    struct evbuffer *body = evbuffer_new();
-    pack_u32(body, branch->hosts.first);
-    pack_u32(body, branch->hosts.count);
-    pack_string(body, why);
-    tree_send(branch->tree, FRAME_LOST, 0, TO_HEAD, body);
+    report_loss(branch->tree, branch->hosts, why);
 }
 
 static void on_child_over(void *tag)
 {
     struct tree *tree = ((struct branch *)tag)->tree;
-    tree->branches_over++;
+    if (++tree->branches_over == tree->branch_count && tree->muster)
+        muster_dismiss(tree->muster, false);
     tree->ops->progressed(tree->owner);
 }
 
@@ -170,7 +188,8 @@ static void start_branch(struct tree *tree, struct host_range hosts, char **logi
     struct launch launch = {
         .settings = tree->settings, .login = *logins, .files = tree->user_files};
     *branch = (struct branch){.tree = tree, .hosts = hosts};
-    branch->child = child_start(tree->loop, agent, &launch, &ops, branch);
+    branch->child = agent->start ? child_start(tree->loop, agent, &launch, &ops, branch)
+                                 : child_expect(tree->loop, tree->settings, *logins, &ops, branch);
     struct link *link = child_link(branch->child);
     if (link) {
         struct evbuffer *body = evbuffer_new();
@@ -189,6 +208,76 @@ static void start_branch(struct tree *tree, struct host_range hosts, char **logi
     words_clear(&launch.command);
 }
 
+static bool adopt(void *owner, const char *host, int fd)
+{
+    struct tree *tree = owner;
+    for (size_t i = 0; i < tree->branch_count; i++) {
+        if (child_adopt(tree->branches[i].child, host, fd)) {
+            join_say(fd, JOIN_STAY);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void on_admitted(void *owner, const char *host, int fd)
+{
+    struct tree *tree = owner;
+    if (!adopt(tree, host, fd)) {
+        join_say(fd, JOIN_GO);
+        close(fd);
+    } else if (++tree->adopted == tree->branch_count) {
+        door_destroy(tree->door);
+        tree->door = NULL;
+    }
+}
+
+/* Listens for this daemon's children, and has the head send them here. */
+static void open_door(struct tree *tree)
+{
+    struct error error;
+    tree->door = door_create(tree->loop, tree->settings, &tree->caller->secret, tree->hosts.first,
+                             on_admitted, tree, &error);
+    if (!tree->door) {
+        tree_say(tree, FRAME_FAULT, "%s: %s", tree->caller->host, error.text);
+        return;
+    }
+    char *contact = contact_format(door_contact(tree->door));
+    struct evbuffer *body = evbuffer_new();
+    pack_u32(body, tree->hosts.first);
+    pack_string(body, contact);
+    for (size_t i = 0; i < tree->branch_count; i++)
+        pack_u32(body, tree->branches[i].hosts.first);
+    tree_send(tree, FRAME_LISTENING, 0, TO_HEAD, body);
+    free(contact);
+}
+
+static void on_muster_lost(void *tree, uint32_t host, const char *why)
+{
+    report_loss(tree, (struct host_range){host, 1}, why);
+}
+
+static void on_muster_note(void *tree, const char *text)
+{
+    tree_say(tree, FRAME_NOTE, "%s", text);
+}
+
+static void on_muster_over(void *owner)
+{
+    const struct tree *tree = owner;
+    tree->ops->progressed(tree->owner);
+}
+
+static void call_muster(struct tree *tree, const struct words *logins, uint32_t skipped)
+{
+    static const struct muster_ops ops = {adopt, on_muster_lost, on_muster_note, on_muster_over};
+    struct error error;
+    tree->muster = muster_create(tree->loop, tree->settings, logins, skipped, tree->user_files,
+                                 &ops, tree, &error);
+    if (!tree->muster)
+        tree_say(tree, FRAME_FAULT, "%s", error.text);
+}
+
 static void start_heart(struct tree *tree)
 {
     if (tree->settings && tree->settings->heartbeat_timeout_ms)
@@ -201,6 +290,7 @@ static void grow(struct tree *tree, const struct words *logins, uint32_t skipped
 {
     const uint32_t hosts = tree->hosts.count - skipped;
     const uint32_t width = tree->settings->fanout ? MIN(tree->settings->fanout, hosts) : hosts;
+    const struct agent *agent = agents[tree->settings->agent];
     tree->branches = xcalloc(width + 1, sizeof *tree->branches);
     tree->window = MAX(MIN(ALL_WINDOWS / (width + 1), MOST_WINDOW), LEAST_WINDOW);
     if (skipped && !tree->parent)
@@ -208,9 +298,13 @@ static void grow(struct tree *tree, const struct words *logins, uint32_t skipped
     for (uint32_t i = 0, next = skipped; i < width; i++) {
         const uint32_t count = hosts / width + (i < hosts % width);
         start_branch(tree, (struct host_range){tree->hosts.first + next, count},
-                     logins->items + next, &ssh_agent);
+                     logins->items + next, agent);
         next += count;
     }
+    if (width && tree->caller)
+        open_door(tree);
+    else if (width && agent->start_all)
+        call_muster(tree, logins, skipped);
     start_heart(tree);
 }
 
@@ -222,7 +316,8 @@ static void set_up(struct tree *tree, struct reader *in)
     options_unpack(SCOPE_LAUNCH, &tree->received_settings, in);
     tree->hosts.count = (uint32_t)logins.count;
     tree->settings = &tree->received_settings;
-    if (in->failed || in->rest.size || !logins.count)
+    if (in->failed || in->rest.size || !logins.count || tree->settings->agent >= AGENT_KINDS ||
+        !agents[tree->settings->agent])
         tree->ops->parted(tree->owner);
     else
         grow(tree, &logins, 1);
@@ -253,7 +348,9 @@ static void on_parent_closed(void *owner, const char *why)
 static void on_parent_flushed(void *owner)
 {
     const struct tree *tree = owner;
-    if (tree->leaving)
+    /* Closing a TCP socket with unread input throws away what the kernel has yet to send. So a
+     * caller waits for the parent to close first. */
+    if (tree->leaving && !tree->caller)
         tree->ops->parted(tree->owner);
 }
 
@@ -301,7 +398,8 @@ struct tree *tree_create_root(struct event_base *loop, const struct settings *se
 }
 
 struct tree *tree_create_branch(struct event_base *loop, int in, int out,
-                                const struct tree_ops *ops, void *owner)
+                                const struct caller *caller, const struct tree_ops *ops,
+                                void *owner)
 {
     static const struct link_ops link_ops = {
         .frame = on_parent_frame,
@@ -309,6 +407,7 @@ struct tree *tree_create_branch(struct event_base *loop, int in, int out,
         .flushed = on_parent_flushed,
     };
     struct tree *tree = create(loop, ops, owner);
+    tree->caller = caller;
     tree->parent = link_to_parent(loop, in, out, &link_ops, tree);
     return tree;
 }
@@ -320,6 +419,8 @@ void tree_destroy(struct tree *tree)
     for (size_t i = 0; i < tree->branch_count; i++)
         child_destroy(tree->branches[i].child);
     free(tree->branches);
+    muster_destroy(tree->muster);
+    door_destroy(tree->door);
     link_destroy(tree->parent);
     watch_destroy(tree->heart);
     evbuffer_free(tree->queue);
@@ -400,6 +501,10 @@ bool tree_is_flushed(const struct tree *tree)
 
 void tree_cancel(struct tree *tree, bool all)
 {
+    if (tree->muster)
+        muster_cancel(tree->muster);
+    if (tree->muster && all)
+        muster_dismiss(tree->muster, true);
     for (size_t i = 0; i < tree->branch_count; i++) {
         if (all || child_is_starting(tree->branches[i].child))
             child_drop(tree->branches[i].child, NULL);
@@ -412,12 +517,13 @@ bool tree_reaped(struct tree *tree, pid_t pid, int wait_status)
         if (child_reaped(tree->branches[i].child, pid, wait_status))
             return true;
     }
-    return false;
+    return tree->muster && muster_reaped(tree->muster, pid);
 }
 
 bool tree_is_childless(const struct tree *tree)
 {
-    return tree->branches_over == tree->branch_count;
+    return tree->branches_over == tree->branch_count &&
+           (!tree->muster || muster_is_over(tree->muster));
 }
 
 void tree_leave(struct tree *tree)

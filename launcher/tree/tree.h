@@ -4,6 +4,7 @@
 #define LAUNCHER_TREE_TREE_H
 
 #include "launcher/plan/job.h"
+#include "launcher/tree/dial.h"
 #include "launcher/tree/frame.h"
 #include "util/loop.h"
 
@@ -24,9 +25,11 @@ struct tree *tree_create_root(struct event_base *loop, const struct settings *se
                               const struct words *logins, bool first_is_local,
                               const struct tree_ops *ops, void *owner);
 
-/* Takes over the link's descriptors, and starts its own children when the parent names them. */
+/* Takes over the link's descriptors, and starts its own children when the parent names them. If
+ * this daemon is a `caller`, so are they, and it only waits for them. */
 struct tree *tree_create_branch(struct event_base *loop, int in, int out,
-                                const struct tree_ops *ops, void *owner);
+                                const struct caller *caller, const struct tree_ops *ops,
+                                void *owner);
 void tree_destroy(struct tree *tree);
 
 bool tree_is_root(const struct tree *tree);

@@ -1,21 +1,26 @@
 ACLOCAL_AMFLAGS = -I build-aux/m4
 
-# Modules are found relative to the executable, so that an install can be moved.
+# These are found relative to the executable, so that an install can be moved.
 modules_from_bindir = $(shell realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')
+prefix_from_bindir = $(shell realpath -ms --relative-to='$(bindir)' '$(prefix)')
+sysconfdir_from_prefix = $(shell realpath -ms --relative-base='$(prefix)' '$(sysconfdir)')
 
 AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/wireup/client -D_GNU_SOURCE $(EVENT_CFLAGS) \
-	-DMODULES_FROM_BINDIR='"$(modules_from_bindir)"' -DLIBPMIX_VERSION='"$(LIBPMIX_VERSION)"'
+	-DMODULES_FROM_BINDIR='"$(modules_from_bindir)"' \
+	-DPREFIX_FROM_BINDIR='"$(prefix_from_bindir)"' \
+	-DSYSCONFDIR_FROM_PREFIX='"$(sysconfdir_from_prefix)"' \
+	-DLIBPMIX_VERSION='"$(LIBPMIX_VERSION)"'
 AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 pkgconfigdir = $(libdir)/pkgconfig
 
 bin_PROGRAMS = mpiexec.rollcall
 lib_LTLIBRARIES = librollcall.la
-pkglib_LTLIBRARIES = pmix.la
+pkglib_LTLIBRARIES = pmix.la topology.la yaml.la
 noinst_LTLIBRARIES = libutil.la libexchange.la liblauncher.la
 include_HEADERS = wireup/client/rollcall.h
 pkgconfig_DATA = wireup/client/rollcall.pc
-dist_man_MANS = man/mpiexec.rollcall.1 man/rollcall.3 man/rollcall-checkin.7
-EXTRA_DIST = LICENSE README.md bootstrap docs examples wireup/client/rollcall.pc.in
+dist_man_MANS = man/mpiexec.rollcall.1 man/rollcall.3 man/rollcall.yaml.5 man/rollcall-checkin.7
+EXTRA_DIST = LICENSE README.md bootstrap conf docs examples wireup/client/rollcall.pc.in
 CLEANFILES = $(pkgconfig_DATA)
 
 mpiexec_rollcall_SOURCES = launcher/main.c
@@ -23,17 +28,33 @@ mpiexec_rollcall_LDADD = $(launcher_libraries)
 launcher_libraries = liblauncher.la libexchange.la libutil.la $(EVENT_LIBS)
 
 liblauncher_la_SOURCES = \
+	launcher/request/arguments.c launcher/request/arguments.h \
+	launcher/request/assign.c launcher/request/assign.h \
+	launcher/request/config.c launcher/request/config.h \
+	launcher/request/document.h \
+	launcher/request/foreign.c launcher/request/foreign.h \
 	launcher/request/help.c launcher/request/help.h \
 	launcher/request/options.c launcher/request/options.h \
+	launcher/request/pattern.c launcher/request/pattern.h \
+	launcher/request/placement.c launcher/request/placement.h \
 	launcher/request/request.c launcher/request/request.h \
+	launcher/request/settle.c launcher/request/settle.h \
+	launcher/request/storage.c \
 	launcher/request/table.c \
 	launcher/request/values.c launcher/request/values.h \
+	launcher/plan/bind.c launcher/plan/bind.h \
+	launcher/plan/context.c launcher/plan/context.h \
+	launcher/plan/gpus.c launcher/plan/gpus.h \
 	launcher/plan/hostfile.c launcher/plan/hostfile.h \
 	launcher/plan/hostlist.c launcher/plan/hostlist.h \
 	launcher/plan/job.c launcher/plan/job.h \
 	launcher/plan/local.c launcher/plan/local.h \
+	launcher/plan/osc.c launcher/plan/osc.h \
 	launcher/plan/place.c launcher/plan/place.h \
 	launcher/plan/plan.c launcher/plan/plan.h \
+	launcher/plan/rankfile.c launcher/plan/rankfile.h \
+	launcher/plan/sources.c launcher/plan/sources.h \
+	launcher/plan/survey.c launcher/plan/survey.h \
 	launcher/tree/child.c launcher/tree/child.h \
 	launcher/tree/frame.c launcher/tree/frame.h \
 	launcher/tree/gather.c launcher/tree/gather.h \
@@ -41,6 +62,7 @@ liblauncher_la_SOURCES = \
 	launcher/tree/tree.c launcher/tree/tree.h \
 	launcher/console/console.c launcher/console/console.h \
 	launcher/console/page.c launcher/console/page.h \
+	launcher/console/preview.c launcher/console/preview.h \
 	launcher/console/reader.c launcher/console/reader.h \
 	launcher/head/census.c launcher/head/census.h \
 	launcher/head/departures.c launcher/head/departures.h \
@@ -57,6 +79,7 @@ liblauncher_la_SOURCES = \
 	launcher/node/outfile.c launcher/node/outfile.h \
 	launcher/node/part.c launcher/node/part.h \
 	launcher/node/ranks.c launcher/node/ranks.h \
+	launcher/node/seating.c launcher/node/seating.h \
 	launcher/node/streams.c launcher/node/streams.h \
 	launcher/node/sweep.c launcher/node/sweep.h \
 	launcher/node/variables.c launcher/node/variables.h \
@@ -109,6 +132,16 @@ pmix_la_SOURCES = \
 pmix_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS:-I%=-isystem %)
 pmix_la_LDFLAGS = $(module_ldflags)
 pmix_la_LIBADD = libexchange.la libutil.la $(PMIX_LIBS) $(EVENT_LIBS)
+
+topology_la_SOURCES = launcher/plan/topology.c launcher/plan/topology.h
+topology_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
+topology_la_LDFLAGS = $(module_ldflags)
+topology_la_LIBADD = libutil.la $(HWLOC_LIBS) $(EVENT_LIBS)
+
+yaml_la_SOURCES = launcher/request/yaml.c
+yaml_la_CPPFLAGS = $(AM_CPPFLAGS) $(YAML_CFLAGS)
+yaml_la_LDFLAGS = $(module_ldflags)
+yaml_la_LIBADD = libutil.la $(YAML_LIBS) $(EVENT_LIBS)
 
 librollcall_la_SOURCES = wireup/client/rollcall.c
 librollcall_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^rollcall_'

@@ -11,7 +11,7 @@ survey_sources = \
 	backends/linktest/report.c backends/linktest/report.h \
 	backends/linktest/survey.c backends/linktest/survey.h
 
-mpiexec_rollcall_SOURCES += $(rail_backend_sources) \
+liblauncher_la_SOURCES += $(rail_backend_sources) \
 	backends/score/backend.c backends/score/backend.h
 
 if HAVE_LIBFABRIC
@@ -34,6 +34,7 @@ librollcall_multirail_la_SOURCES = $(rail_parser_sources) \
 	backends/multirail/hooks.c backends/multirail/hooks.h \
 	backends/multirail/lanes.c \
 	backends/multirail/messages.c \
+	backends/multirail/nearest.c backends/multirail/nearest.h \
 	backends/multirail/open.c \
 	backends/multirail/packet.h \
 	backends/multirail/peers.c \

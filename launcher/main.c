@@ -5,22 +5,65 @@
 
 #include "launcher/agents/agent.h"
 #include "launcher/console/console.h"
+#include "launcher/console/preview.h"
 #include "launcher/node/keeper.h"
+#include "launcher/request/assign.h"
 #include "launcher/request/help.h"
 #include "util/fd.h"
 #include "util/process.h"
 
-static int inform(const struct request *request)
+static int flush_stdout(void)
 {
     struct error error;
-    if (request->settings.help)
-        help_print(stdout, request->help_topic && strcmp(request->help_topic, "all") == 0);
-    else
-        puts("mpiexec.rollcall (rollcall) " PACKAGE_VERSION);
-    if (fflush(stdout) == 0)
+    if (fflush(stdout) == 0 && !ferror(stdout))
         return 0;
     error_set_errno(&error, "cannot write to stdout");
     return console_complain(&error);
+}
+
+static int inform(const struct request *request)
+{
+    /* Tools choose their options by looking for these names. */
+    static const char *const dialect_lines[] = {
+        [DIALECT_ANY] = "",
+        [DIALECT_HYDRA] = "accepts the options of HYDRA, MPICH's launcher\n",
+        [DIALECT_OPENMPI] = "accepts the options of Open MPI's launcher\n",
+    };
+    const struct settings *settings = &request->settings;
+    if (settings->help)
+        help_print(stdout, request->help_topic && strcmp(request->help_topic, "all") == 0);
+    else if (settings->version)
+        printf("mpiexec.rollcall (rollcall) " PACKAGE_VERSION "\n%s",
+               dialect_lines[settings->dialect]);
+    else
+        provenance_print(request, stdout);
+    return flush_stdout();
+}
+
+/* Only a host itself can say how its ranks would be bound. */
+static int rehearse(const struct plan *plan)
+{
+    struct survey survey = {0};
+    int status = bind_is_wanted(&plan->job) ? console_run(plan, &survey) : 0;
+    if (status == 0) {
+        preview_print(stdout, &plan->job, &survey);
+        status = flush_stdout();
+    }
+    survey_clear(&survey);
+    return status;
+}
+
+static int launch(struct request *request, struct env *env)
+{
+    struct error error;
+    struct plan plan;
+    int status = plan_make(&plan, request, env, console_run, &error);
+    if (status < 0)
+        status = console_complain(&error);
+    else if (status == 0)
+        status = plan.job.request.settings.dry_run ? rehearse(&plan) : console_run(&plan, NULL);
+    plan_clear(&plan);
+    return status;
 }
 
 int main(int argc, char **argv)
@@ -35,16 +78,14 @@ int main(int argc, char **argv)
     struct error error;
     struct env env = {0};
     struct request request;
-    struct plan plan = {0};
     env_import(&env, environ);
-    int status = request_parse(&request, argv + 1, &env, &error);
-    if (status == 0 && (request.settings.help || request.settings.version))
-        status = inform(&request);
-    else if (status == 0 && plan_make(&plan, &request, &env, &error) == 0)
-        status = console_run(&plan);
-    else
+    int status;
+    if (request_parse(&request, argv + 1, &env, &error) < 0)
         status = console_complain(&error);
-    plan_clear(&plan);
+    else if (request.settings.help || request.settings.version || request.settings.show_config)
+        status = inform(&request);
+    else
+        status = launch(&request, &env);
     request_clear(&request);
     env_clear(&env);
     return status;

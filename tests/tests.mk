@@ -1,13 +1,14 @@
 # make check [UNIT=] [E2E='tests/e2e/streams.bats'] [TEST_FILTER=regex]
 
-core_unit_tests = tests/unit/output tests/unit/pmi tests/unit/util tests/unit/verdict
+core_unit_tests = tests/unit/bind tests/unit/output tests/unit/plan tests/unit/pmi \
+	tests/unit/util tests/unit/verdict
 unit_tests = $(core_unit_tests)
 check_PROGRAMS = $(core_unit_tests)
 check_LTLIBRARIES =
 # For every program that names no libraries of its own, which is the unit tests.
-LDADD = $(launcher_libraries) $(filter backends/%,$(mpiexec_rollcall_OBJECTS)) $(CMOCKA_LIBS)
+LDADD = $(launcher_libraries) $(CMOCKA_LIBS)
 EXTRA_DIST += tests/bench tests/e2e tests/lint tests/programs tests/run tests/testbed \
-	tests/unit/unit.h
+	tests/unit/request.h tests/unit/unit.h
 
 UNIT = $(unit_tests:%=./%)
 E2E = $(sort $(wildcard $(srcdir)/tests/e2e/*.bats))

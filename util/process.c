@@ -3,16 +3,24 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "util/fd.h"
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
+#endif
 
 /* The child shares our memory until it execs, and reports a failure by writing here. */
 struct attempt {
@@ -21,6 +29,19 @@ struct attempt {
     const char *step; /* NULL for exec itself */
     int cause;
 };
+
+static const char *bind_child(const struct process_binding *binding)
+{
+    const struct process_mask *cpus = &binding->cpus;
+    const struct process_mask *memory = &binding->memory;
+    if (cpus->bits && sched_setaffinity(0, cpus->size, (const cpu_set_t *)cpus->bits) < 0)
+        return "bind to the CPUs";
+    if (memory->bits &&
+        syscall(SYS_set_mempolicy, binding->interleaved ? MPOL_INTERLEAVE : MPOL_BIND, memory->bits,
+                memory->size * CHAR_BIT) < 0)
+        return "bind to the NUMA nodes";
+    return NULL;
+}
 
 static const char *set_up(const struct process *process, pid_t parent)
 {
@@ -42,11 +63,12 @@ static const char *set_up(const struct process *process, pid_t parent)
     if (setrlimit(RLIMIT_NOFILE, &process->files) < 0)
         return "restore the limit on open files";
 
-    const struct sigaction standard = {.sa_handler = SIG_DFL};
+    /* All zeros is the default action. glibc's wrapper would skip the signals that it reserves. */
+    const struct sigaction standard = {0};
     for (int number = 1; number < NSIG; number++)
-        sigaction(number, &standard, NULL);
+        syscall(SYS_rt_sigaction, number, &standard, NULL, (NSIG - 1) / CHAR_BIT);
     sigprocmask(SIG_SETMASK, &standard.sa_mask, NULL);
-    return NULL;
+    return bind_child(&process->binding);
 }
 
 static int run_child(void *argument)
@@ -67,6 +89,8 @@ pid_t process_start(const struct process *process, struct error *error)
         STACK_SIZE = 64 * 1024
     };
     static _Alignas(64) char stack[STACK_SIZE];
+    /* The last child never returned, so its frames are still marked. */
+    ASAN_UNPOISON_MEMORY_REGION(stack, sizeof stack);
     struct attempt attempt = {.process = process, .parent = getpid()};
     const pid_t pid =
         clone(run_child, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, &attempt);

@@ -14,6 +14,17 @@ enum {
     PROCESS_EXTRA_FD = 31
 };
 
+struct process_mask {
+    unsigned long *bits; /* NULL for no change */
+    size_t size;         /* in bytes */
+};
+
+struct process_binding {
+    struct process_mask cpus;
+    struct process_mask memory; /* NUMA nodes */
+    bool interleaved;
+};
+
 struct process {
     const char *path;
     char *const *argv;
@@ -24,6 +35,7 @@ struct process {
     bool own_session; /* if not, its own process group */
     int death_signal; /* sent to it when we die */
     struct rlimit files;
+    struct process_binding binding;
 };
 
 enum process_failure {

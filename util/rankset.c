@@ -104,6 +104,13 @@ void rankset_print(const struct rankset *set, size_t most, struct evbuffer *out)
         evbuffer_add_printf(out, ",...");
 }
 
+char *rankset_format(const struct rankset *set)
+{
+    struct evbuffer *text = evbuffer_new();
+    rankset_print(set, set->range_count, text);
+    return buffer_to_string(text);
+}
+
 void rankset_pack(const struct rankset *set, struct evbuffer *out)
 {
     pack_u32(out, (uint32_t)set->range_count);

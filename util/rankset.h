@@ -29,6 +29,9 @@ bool rankset_meet(const struct rankset *one, const struct rankset *other, uint32
 /* "0-3,7". After `most` ranges the rest is an ellipsis. */
 void rankset_print(const struct rankset *set, size_t most, struct evbuffer *out);
 
+/* All of it. The caller frees the text. */
+char *rankset_format(const struct rankset *set);
+
 void rankset_pack(const struct rankset *set, struct evbuffer *out);
 
 /* Adds to the set. Every rank must be below `size`. */

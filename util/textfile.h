@@ -2,7 +2,12 @@
 #ifndef UTIL_TEXTFILE_H
 #define UTIL_TEXTFILE_H
 
+#include <event2/buffer.h>
+
 #include "util/error.h"
+
+/* The bytes as they are, or NULL. A path of - is stdin. */
+struct evbuffer *textfile_load(const char *path, unsigned most_mib, struct error *error);
 
 /* May change the line. Its error is given the file's name and the line's number. */
 typedef int textfile_line_fn(void *owner, char *line, struct error *error);

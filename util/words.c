@@ -78,6 +78,30 @@ char *words_join(const struct words *words, const char *separator)
     return text;
 }
 
+static char *quote(const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+";
+    if (*word && !word[strspn(word, plain)])
+        return xstrdup(word);
+    char *quoted = xmalloc(strlen(word) * strlen("'\\''") + sizeof "''");
+    char *end = stpcpy(quoted, "'");
+    for (; *word; word++)
+        end = stpcpy(end, *word == '\'' ? "'\\''" : (char[]){*word, '\0'});
+    stpcpy(end, "'");
+    return quoted;
+}
+
+char *words_join_quoted(const struct words *words)
+{
+    struct words quoted = {0};
+    for (size_t i = 0; i < words->count; i++)
+        words_take(&quoted, quote(words->items[i]));
+    char *text = words_join(&quoted, " ");
+    words_clear(&quoted);
+    return text;
+}
+
 bool parse_count(const char *text, uint32_t limit, uint32_t *count)
 {
     uint64_t value = 0;

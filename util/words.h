@@ -26,6 +26,9 @@ bool words_split_quoted(struct words *words, const char *text);
 /* The caller frees the result. */
 char *words_join(const struct words *words, const char *separator);
 
+/* So that a shell, or words_split_quoted, gets the same words back. A plain word stays bare. */
+char *words_join_quoted(const struct words *words);
+
 /* The one that the text is most likely a misspelling of, or NULL if none is close. */
 const char *words_nearest(const struct words *words, const char *text);
 

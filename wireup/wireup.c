@@ -15,6 +15,7 @@ static const struct face *const offers[OFFER_COUNT][MOST_FACES] = {
     [OFFER_PMI] = {&checkin_face, &pmi_descriptor_face},
     [OFFER_PORT] = {&checkin_face, &pmi_port_face},
     [OFFER_NONE] = {&checkin_face},
+    [OFFER_LAZY_PMIX] = {&checkin_face, &pmix_lazy_face},
 };
 
 struct wireup {

@@ -11,6 +11,7 @@ enum wireup_offer {
     OFFER_PMI,
     OFFER_PORT,
     OFFER_NONE,
+    OFFER_LAZY_PMIX, /* auto, under Open MPI's dialect */
     OFFER_COUNT,
 };
 

@@ -8,6 +8,7 @@
 
 #include "backends/multirail/card.h"
 #include "backends/multirail/engine.h"
+#include "backends/multirail/nearest.h"
 
 enum {
     DEFAULT_TIMEOUT_MS = 30 * 1000,
@@ -162,8 +163,7 @@ static int add_lane(struct opening *opening, const struct network *network)
 {
     struct multirail *engine = opening->engine;
     const int result = lane_open(&engine->lanes[engine->lane_count], network, opening->reason);
-    if (result == 0)
-        engine->fixed_rail = rollcall_local_rank(opening->job) % ++engine->lane_count;
+    engine->lane_count += result == 0;
     return result;
 }
 
@@ -190,6 +190,7 @@ static int open_lanes(struct opening *opening)
     }
     for (int rail = 0; result == 0 && rail < rails->count; rail++)
         result = add_lane(opening, &rails->items[rail]);
+    opening->engine->fixed_rail = nearest_rail(rails, rollcall_local_rank(opening->job));
     return result;
 }
 

@@ -9,6 +9,8 @@
 #include "launcher/console/page.h"
 #include "launcher/console/reader.h"
 #include "launcher/head/head.h"
+#include "launcher/node/outfile.h"
+#include "launcher/request/pattern.h"
 #include "util/writer.h"
 
 enum {
@@ -21,7 +23,13 @@ enum {
     SUSPEND_POLLS = 400,
 };
 
-/* A file that we write to. If stdout and stderr are the same one, they share a sink. */
+/* The ranks' two streams, and our own messages. */
+enum {
+    MESSAGES = STREAM_KINDS,
+    DESTINATIONS
+};
+
+/* A file that we write to. Destinations that are the same file share a sink. */
 struct sink {
     struct page page;
     struct writer *writer;
@@ -30,9 +38,10 @@ struct sink {
 struct console {
     struct event_base *loop;
     struct head *head;
-    bool label;
-    struct sink sinks[STREAM_KINDS];
-    struct sink *sink_for[STREAM_KINDS];
+    const struct job *job;
+    int fds[DESTINATIONS];
+    struct sink sinks[DESTINATIONS];
+    struct sink *sink_for[DESTINATIONS];
     struct evbuffer *text;
     struct stdin_reader *reader;
     int signals;
@@ -45,8 +54,10 @@ struct console {
 
 static size_t backlog(const struct console *console)
 {
-    return writer_backlog(console->sinks[STREAM_OUT].writer) +
-           writer_backlog(console->sinks[STREAM_ERR].writer);
+    size_t total = 0;
+    for (size_t i = 0; i < DESTINATIONS; i++)
+        total += writer_backlog(console->sinks[i].writer);
+    return total;
 }
 
 static void on_written(void *owner)
@@ -61,8 +72,12 @@ static void on_write_failure(void *owner, int fd, int cause)
 {
     const struct console *console = owner;
     struct error error;
-    error_set(&error, "cannot write to %s: %s", fd == STDOUT_FILENO ? "stdout" : "stderr",
-              strerror(cause));
+    const enum stream_kind kind = fd == console->fds[STREAM_OUT] ? STREAM_OUT : STREAM_ERR;
+    const char *name = fd == STDOUT_FILENO ? "stdout"
+                       : fd == STDERR_FILENO
+                           ? "stderr"
+                           : outfile_pattern(&console->job->request.settings, kind);
+    error_set(&error, "cannot write to %s: %s", name, strerror(cause));
     /* A reader that has seen enough, as in `mpiexec ... | head`, is no cause for a message. */
     if (cause == EPIPE)
         head_fail(console->head, STATUS_SIGNAL_BASE + SIGPIPE, NULL);
@@ -74,8 +89,12 @@ static void on_output(void *owner, uint32_t rank, enum stream_kind kind, struct 
 {
     struct console *console = owner;
     struct sink *sink = console->sink_for[kind];
-    page_add_output(&sink->page, rank, kind, console->label, text, console->text);
-    writer_add(sink->writer, kind == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO, console->text);
+    const char *pattern = console->job->request.settings.label_pattern;
+    char *label =
+        pattern ? pattern_expand(pattern, &console->job->layout, rank, kind == STREAM_ERR) : NULL;
+    page_add_output(&sink->page, rank, kind, label, text, console->text);
+    writer_add(sink->writer, console->fds[kind], console->text);
+    free(label);
     if (backlog(console) >= MOST_BACKLOG)
         head_set_room(console->head, false);
 }
@@ -83,7 +102,7 @@ static void on_output(void *owner, uint32_t rank, enum stream_kind kind, struct 
 static void on_message(void *owner, const char *text)
 {
     struct console *console = owner;
-    struct sink *sink = console->sink_for[STREAM_ERR];
+    struct sink *sink = console->sink_for[MESSAGES];
     page_add_message(&sink->page, text, console->text);
     writer_add(sink->writer, STDERR_FILENO, console->text);
 }
@@ -111,7 +130,7 @@ static void on_want_input(void *owner)
 static void on_stuck_check(void *owner)
 {
     struct console *console = owner;
-    for (int kind = STREAM_KINDS - 1; kind >= 0; kind--) {
+    for (int kind = DESTINATIONS - 1; kind >= 0; kind--) {
         if (!writer_is_stuck(console->sinks[kind].writer))
             continue;
         writer_abandon(console->sinks[kind].writer);
@@ -126,7 +145,7 @@ static void on_hurry(void *owner)
     const struct console *console = owner;
     if (watch_is_pending(console->stuck))
         return;
-    for (size_t kind = 0; kind < STREAM_KINDS; kind++)
+    for (size_t kind = 0; kind < DESTINATIONS; kind++)
         writer_is_stuck(console->sinks[kind].writer);
     timer_start(console->stuck, STUCK_MS);
 }
@@ -193,17 +212,24 @@ static int watch_signals(struct console *console, struct error *error)
     return 0;
 }
 
-static void open_sinks(struct console *console)
+static int open_sinks(struct console *console, struct error *error)
 {
     static const struct writer_ops ops = {on_written, on_write_failure};
-    struct stat out;
-    struct stat err;
-    const bool same = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-                      out.st_dev == err.st_dev && out.st_ino == err.st_ino;
-    for (size_t kind = 0; kind < STREAM_KINDS; kind++) {
-        console->sinks[kind].writer = writer_create(console->loop, &ops, console);
-        console->sink_for[kind] = &console->sinks[same ? STREAM_OUT : kind];
+    const struct settings *settings = &console->job->request.settings;
+    struct stat files[DESTINATIONS] = {0};
+    for (size_t i = 0; i < DESTINATIONS; i++) {
+        const char *path = i < MESSAGES && !settings->dry_run ? outfile_pattern(settings, i) : NULL;
+        console->fds[i] = i == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO;
+        if (path && !pattern_has(path, 'r') && (console->fds[i] = outfile_open(path, error)) < 0)
+            return -1;
+        fstat(console->fds[i], &files[i]);
+        size_t same = 0;
+        while (files[same].st_dev != files[i].st_dev || files[same].st_ino != files[i].st_ino)
+            same++;
+        console->sinks[i].writer = writer_create(console->loop, &ops, console);
+        console->sink_for[i] = &console->sinks[same];
     }
+    return 0;
 }
 
 int console_complain(const struct error *error)
@@ -215,31 +241,31 @@ int console_complain(const struct error *error)
     return STATUS_OUR_ERROR;
 }
 
-int console_run(const struct plan *plan)
+int console_run(const struct plan *plan, struct survey *survey)
 {
     static const struct head_client client = {on_output, on_message, on_want_input, on_hurry,
                                               on_finished};
     struct error error;
-    struct console console = {.loop = loop_create(&error),
-                              .label = plan->job.request.settings.label};
+    struct console console = {.loop = loop_create(&error), .job = &plan->job};
     if (!console.loop)
         return console_complain(&error);
     console.text = evbuffer_new();
     console.reader = stdin_reader_create(console.loop, on_input, &console);
     console.stuck = timer_new(console.loop, on_stuck_check, &console);
     console.suspend = timer_new(console.loop, on_suspend, &console);
-    open_sinks(&console);
+    sigset_t mask;
+    sigprocmask(SIG_SETMASK, NULL, &mask);
 
     int status = STATUS_OUR_ERROR;
-    if (watch_signals(&console, &error) == 0)
-        console.head = head_create(console.loop, plan, &client, &console, &error);
+    if (open_sinks(&console, &error) == 0 && watch_signals(&console, &error) == 0)
+        console.head = head_create(console.loop, plan, survey, &client, &console, &error);
     if (console.head)
         event_base_dispatch(console.loop);
     if (!console.head || head_conclude(console.head, &status, &error) < 0)
         console_complain(&error);
 
     head_destroy(console.head);
-    for (size_t kind = 0; kind < STREAM_KINDS; kind++)
+    for (size_t kind = 0; kind < DESTINATIONS; kind++)
         writer_destroy(console.sinks[kind].writer);
     stdin_reader_destroy(console.reader);
     watch_destroy(console.signalled);
@@ -247,5 +273,10 @@ int console_run(const struct plan *plan)
     watch_destroy(console.suspend);
     evbuffer_free(console.text);
     event_base_free(console.loop);
+    /* After a survey there is more to do, and it may block. */
+    if (survey && console.signalled) {
+        close(console.signals);
+        sigprocmask(SIG_SETMASK, &mask, NULL);
+    }
     return status;
 }

@@ -4,8 +4,8 @@
 
 #include "launcher/plan/plan.h"
 
-/* Runs the job to its end, and returns the exit status. */
-int console_run(const struct plan *plan);
+/* Runs the job to its end, and returns the exit status. The survey is NULL unless it is dry. */
+plan_survey_fn console_run;
 
 /* Prints a message when no job is running, and returns the status for an error of ours. */
 int console_complain(const struct error *error);

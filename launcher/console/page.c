@@ -1,6 +1,5 @@
 #include "launcher/console/page.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static void end_line(struct page *page, struct evbuffer *out)
@@ -10,10 +9,9 @@ static void end_line(struct page *page, struct evbuffer *out)
     page->line_open = false;
 }
 
-static void add_labelled(uint32_t rank, bool mid_line, struct span text, struct evbuffer *out)
+static void add_labelled(const char *label, bool mid_line, struct span text, struct evbuffer *out)
 {
-    char label[16];
-    const size_t label_size = (size_t)snprintf(label, sizeof label, "[%u] ", rank);
+    const size_t label_size = strlen(label);
     const char *const end = text.data + text.size;
     size_t lines = 1;
     for (const char *at = text.data; (at = memchr(at, '\n', (size_t)(end - at))); at++)
@@ -31,7 +29,7 @@ static void add_labelled(uint32_t rank, bool mid_line, struct span text, struct 
     evbuffer_commit_space(out, &space, 1);
 }
 
-void page_add_output(struct page *page, uint32_t rank, enum stream_kind kind, bool label,
+void page_add_output(struct page *page, uint32_t rank, enum stream_kind kind, const char *label,
                      struct span text, struct evbuffer *out)
 {
     if (!text.size)
@@ -40,7 +38,7 @@ void page_add_output(struct page *page, uint32_t rank, enum stream_kind kind, bo
     if (page->rank != rank || (label && page->kind != kind))
         end_line(page, out);
     if (label)
-        add_labelled(rank, page->line_open, text, out);
+        add_labelled(label, page->line_open, text, out);
     else
         evbuffer_add(out, text.data, text.size);
     *page = (struct page){text.data[text.size - 1] != '\n', rank, kind};

@@ -11,7 +11,8 @@ struct page {
     enum stream_kind kind;
 };
 
-void page_add_output(struct page *page, uint32_t rank, enum stream_kind kind, bool label,
+/* The label may be NULL. */
+void page_add_output(struct page *page, uint32_t rank, enum stream_kind kind, const char *label,
                      struct span text, struct evbuffer *out);
 
 /* One line of ours. Control characters in it, which may come from anywhere, are made visible. */

@@ -35,6 +35,7 @@ struct head {
     const struct settings *settings;
     const struct head_client *ops;
     void *client;
+    struct survey *survey;
     FILE *report_file;
     struct verdict verdict;
     struct tree *tree;
@@ -299,6 +300,10 @@ static void on_frame(void *owner, const struct frame *frame)
         if (input_answered(&head->input, unpack_u32(&in)) && !head->finishing)
             head->ops->want_input(head->client);
         break;
+    case FRAME_SURVEY:
+        if (head->survey && survey_add_answer(head->survey, &head->job->layout, &in))
+            verdict_stop(&head->verdict, 0);
+        break;
     case FRAME_LEFTOVERS:
         rankset_add(&head->littered, unpack_below(&in, (uint32_t)head->plan->logins.count));
         head->leftovers += unpack_u32(&in);
@@ -374,15 +379,16 @@ static void describe_plan(const struct head *head)
     free(ranks);
 }
 
-struct head *head_create(struct event_base *loop, const struct plan *plan,
+struct head *head_create(struct event_base *loop, const struct plan *plan, struct survey *survey,
                          const struct head_client *ops, void *client, struct error *error)
 {
     static const struct tree_ops tree_ops = {.deliver = on_frame, .progressed = schedule_step};
     const struct job *job = &plan->job;
     const struct settings *settings = &job->request.settings;
     /* Now, so that a long job does not end by finding that it cannot be written. */
-    FILE *report_file = settings->report ? fopen(settings->report, "we") : NULL;
-    if (settings->report && !report_file) {
+    const bool reports = settings->report && !survey;
+    FILE *report_file = reports ? fopen(settings->report, "we") : NULL;
+    if (reports && !report_file) {
         error_set_errno(error, "--report: cannot create %s", settings->report);
         return NULL;
     }
@@ -393,6 +399,7 @@ struct head *head_create(struct event_base *loop, const struct plan *plan,
         .settings = settings,
         .ops = ops,
         .client = client,
+        .survey = survey,
         .report_file = report_file,
         .next_stage = timer_new(loop, on_next_stage, head),
         .timeout = timer_new(loop, on_timeout, head),
@@ -400,7 +407,7 @@ struct head *head_create(struct event_base *loop, const struct plan *plan,
         .step = timer_new(loop, on_step, head),
         .has_room = true,
     };
-    verdict_init(&head->verdict, job->layout.size, settings->keep_going);
+    verdict_init(&head->verdict, job->layout.size, settings);
     head->tree =
         tree_create_root(loop, settings, &plan->logins, plan->first_is_local, &tree_ops, head);
     head->gather = gather_create(head->tree, job);

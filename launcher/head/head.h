@@ -21,8 +21,8 @@ struct head_client {
     void (*finished)(void *client);
 };
 
-/* The plan must outlast the head. */
-struct head *head_create(struct event_base *loop, const struct plan *plan,
+/* The plan must outlast the head. A dry run fills in the survey, which is otherwise NULL. */
+struct head *head_create(struct event_base *loop, const struct plan *plan, struct survey *survey,
                          const struct head_client *ops, void *client, struct error *error);
 void head_destroy(struct head *head);
 

@@ -92,7 +92,9 @@ static void describe_consequence(const struct verdict *verdict, bool several, st
     }
     if (culprit->fate == FATE_DESERTED && culprit->never_initialized)
         evbuffer_add_printf(line, in_mpi ? " before MPI_Init" : " without checking in");
-    if (waiting && (culprit->fate == FATE_DESERTED || (culprit->awaited && verdict->keep_going)))
+    if (waiting &&
+        (culprit->fate == FATE_DESERTED ||
+         (culprit->awaited && (verdict->settings->keep_going || verdict->settings->run_on))))
         evbuffer_add_printf(line, ", and %u rank%s waiting for %s", waiting,
                             waiting == 1 ? " was" : "s were", several ? "them" : "it");
     else if (stopped)

@@ -10,11 +10,11 @@ enum {
     MOST_NOTES = 256
 };
 
-void verdict_init(struct verdict *verdict, uint32_t size, bool keep_going)
+void verdict_init(struct verdict *verdict, uint32_t size, const struct settings *settings)
 {
     *verdict = (struct verdict){
         .size = size,
-        .keep_going = keep_going,
+        .settings = settings,
         .ranks = xcalloc(size, sizeof *verdict->ranks),
     };
 }
@@ -120,14 +120,19 @@ void verdict_exit(struct verdict *verdict, const struct rank_exit *exit)
     record->peak_kib = exit->peak_kib;
     if (record->fate != FATE_RUNNING)
         return;
+    const struct settings *settings = verdict->settings;
     const enum fate fate = fate_of(exit);
+    if (settings->first_exit_ends)
+        react(verdict, REACT_SOON);
     if (fate < FATE_FAILED) {
         record->fate = fate;
         return;
     }
     blame(verdict, record, fate, exit->code, exit->note);
     const bool finalized = exit->inits > 0 && !exit->initialized;
-    if (!finalized && !verdict->keep_going)
+    const bool tolerated =
+        settings->keep_going || (settings->run_on && fate == FATE_FAILED && exit->inits == 0);
+    if (!finalized && !tolerated)
         react(verdict, fate == FATE_KILLED ? REACT_NOW : REACT_SOON);
 }
 

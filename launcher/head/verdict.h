@@ -3,6 +3,7 @@
 #ifndef LAUNCHER_HEAD_VERDICT_H
 #define LAUNCHER_HEAD_VERDICT_H
 
+#include "launcher/request/request.h"
 #include "launcher/tree/frame.h"
 
 enum fate {
@@ -43,7 +44,7 @@ enum reaction {
 
 struct verdict {
     uint32_t size;
-    bool keep_going;
+    const struct settings *settings;
     struct rank_record *ranks;
     uint32_t gone_count;
     int status;
@@ -52,7 +53,7 @@ struct verdict {
     struct words notes;
 };
 
-void verdict_init(struct verdict *verdict, uint32_t size, bool keep_going);
+void verdict_init(struct verdict *verdict, uint32_t size, const struct settings *settings);
 void verdict_clear(struct verdict *verdict);
 
 /* Each of these may raise `reaction`. */

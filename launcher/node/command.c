@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/node/variables.h"
 #include "util/fd.h"
 
 struct command {
@@ -49,10 +50,11 @@ static int open_directory(const struct job *job, const struct program *program, 
     return fd;
 }
 
-static void find_program(struct command *command, const char *first_places)
+static void find_program(struct command *command, const struct job *job, const char *first_places)
 {
     const char *name = command->argv->items[0];
     const char *usual = env_get(&command->env, "PATH");
+    usual = usual ? usual : env_get(&job->env, "PATH");
     char *places = xasprintf("%s%s%s:.", first_places ? first_places : "", first_places ? ":" : "",
                              usual ? usual : _PATH_DEFPATH);
     command->path =
@@ -67,14 +69,13 @@ struct command *command_create(const struct job *job, const struct program *prog
     struct command *command = xmalloc(sizeof *command);
     *command = (struct command){.argv = &program->argv};
     env_import(&command->env, host_env->entries.items);
+    variables_for_program(&command->env, job, program);
     command->directory = open_directory(job, program, &command->env, error);
     if (command->directory < 0) {
         command_destroy(command);
         return NULL;
     }
-    env_merge(&command->env, &job->request.settings.env);
-    env_merge(&command->env, &program->env);
-    find_program(command, program->path);
+    find_program(command, job, program->path);
     return command;
 }
 

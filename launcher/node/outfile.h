@@ -1,16 +1,17 @@
-/* The files of --output-pattern. */
+/* The files of --output-pattern and its kin. */
 #ifndef LAUNCHER_NODE_OUTFILE_H
 #define LAUNCHER_NODE_OUTFILE_H
 
 #include "launcher/plan/job.h"
 #include "launcher/tree/frame.h"
 
-/* The caller frees it. */
+/* NULL if the stream goes to the launcher's own. One without %r is the console's to write. */
+const char *outfile_pattern(const struct settings *settings, enum stream_kind kind);
+
+/* NULL unless the rank has a file of its own for the stream. The caller frees it. */
 char *outfile_path(const struct job *job, uint32_t rank, enum stream_kind kind);
 
-bool outfile_separates_streams(const struct job *job);
-
 /* Empties or creates the file, and any directories above it. Writes to it append. */
-int outfile_open(char *path, struct error *error);
+int outfile_open(const char *path, struct error *error);
 
 #endif

@@ -7,6 +7,7 @@
 #include "launcher/node/feed.h"
 #include "launcher/node/jobdir.h"
 #include "launcher/node/ranks.h"
+#include "launcher/node/seating.h"
 #include "launcher/node/streams.h"
 #include "launcher/node/variables.h"
 #include "launcher/tree/gather.h"
@@ -23,6 +24,7 @@ struct part {
     struct gather *gather;
     struct exchange *exchange;
     struct wireup *wireup; /* NULL if the host could not be set up */
+    struct seating *seating;
     struct streams *streams;
     struct feed *feed;
     struct ranks *ranks;
@@ -119,7 +121,9 @@ static int on_prepare_rank(void *owner, uint32_t rank, struct rank_setup *setup,
                            struct error *error)
 {
     struct part *part = owner;
-    variables_for_rank(&setup->env, rank, (uint32_t)exchange_local_rank(part->exchange, rank));
+    const uint32_t local_rank = (uint32_t)exchange_local_rank(part->exchange, rank);
+    variables_for_rank(&setup->env, &part->job, rank, local_rank);
+    seating_prepare_rank(part->seating, local_rank, setup);
     if (part->backend && part->backend->prepare_rank)
         part->backend->prepare_rank(rank, &setup->env);
     if (feed_open(part->feed, rank, &setup->standard[0], error) < 0 ||
@@ -195,10 +199,13 @@ static int set_up_host(struct part *part, struct error *error)
 {
     const struct settings *settings = &part->job.request.settings;
     variables_inherit(&part->env, &part->job);
+    part->seating = seating_create(part->tree, &part->job, &part->view, &part->env, error);
+    if (!part->seating)
+        return -1;
     part->wireup = wireup_create(part->exchange, settings->offer, &part->env, error);
     if (!part->wireup)
         return -1;
-    variables_for_host(&part->env, &part->view);
+    variables_for_host(&part->env, &part->job, &part->view);
     const struct backend_host host = {&settings->backend, &part->job.layout, part->view.node,
                                       wireup_checkin_port(&part->env)};
     return backend_prepare_host(part->backend, &host, &part->env, error);
@@ -238,10 +245,10 @@ struct part *part_create(struct event_base *loop, struct tree *tree, const struc
     part->feed = feed_create(loop, tree, &part->job);
     part->ranks = ranks_create(part->exchange, &part->job, tree_user_files(tree), &ranks_ops, part);
     struct error error;
-    if (set_up_host(part, &error) == 0)
-        ranks_start(part->ranks, &part->env);
-    else
+    if (set_up_host(part, &error) < 0)
         part_fail(part, "%s", error.text);
+    else if (!part->job.request.settings.dry_run)
+        ranks_start(part->ranks, &part->env);
     return part;
 }
 
@@ -252,6 +259,7 @@ void part_destroy(struct part *part)
     ranks_destroy(part->ranks);
     feed_destroy(part->feed);
     streams_destroy(part->streams);
+    seating_destroy(part->seating);
     wireup_destroy(part->wireup);
     exchange_destroy(part->exchange);
     gather_destroy(part->gather);

@@ -66,12 +66,15 @@ static pid_t spawn(struct ranks *ranks, uint32_t rank, int *status, struct error
             .own_session = !env_get(ranks->env, "PBS_JOBID"),
             .death_signal = SIGKILL,
             .files = ranks->files,
+            .binding = setup.binding,
         };
         pid = command_start(ranks->command, &process, &setup.env, status, error);
     }
     for (size_t i = 0; i < COUNT_OF(setup.standard); i++)
         fd_close(&setup.standard[i]);
     fd_close(&setup.extra);
+    free(setup.binding.cpus.bits);
+    free(setup.binding.memory.bits);
     env_clear(&setup.env);
     return pid;
 }

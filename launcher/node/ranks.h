@@ -6,6 +6,7 @@
 
 #include "launcher/plan/job.h"
 #include "launcher/tree/frame.h"
+#include "util/process.h"
 #include "wireup/exchange.h"
 
 struct ranks;
@@ -15,6 +16,7 @@ struct rank_setup {
     struct env env;
     int standard[3]; /* without a stdin it gets /dev/null */
     int extra;
+    struct process_binding binding; /* its masks are freed too */
 };
 
 struct ranks_ops {

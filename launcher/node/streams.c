@@ -51,7 +51,7 @@ struct streams {
     size_t count;
     size_t open_count;
     TAILQ_HEAD(, stream) paused;
-    struct writer *writer; /* with --output-pattern */
+    struct writer *writer; /* for the streams that have files */
     struct watch *linger;
     bool lingering;
     bool held_up; /* since the linger timer was set */
@@ -62,8 +62,7 @@ struct streams {
 
 static bool has_room(const struct streams *streams)
 {
-    return streams->writer ? writer_backlog(streams->writer) < FILE_BACKLOG
-                           : tree_has_room(streams->tree);
+    return writer_backlog(streams->writer) < FILE_BACKLOG && tree_has_room(streams->tree);
 }
 
 /* Passes on what these bytes complete, or with none, all that is held. */
@@ -73,7 +72,7 @@ static void pass_on(struct stream *stream, struct span bytes)
     if (!bytes.size && !stream->lines.rest)
         return;
     struct evbuffer *body = evbuffer_new();
-    if (streams->writer) {
+    if (stream->path) {
         evbuffer_add(body, bytes.data, bytes.size);
         writer_add(streams->writer, stream->file, body);
         evbuffer_free(body);
@@ -219,8 +218,7 @@ struct streams *streams_create(struct event_base *loop, struct tree *tree, const
     streams->owner = owner;
     streams->linger = timer_new(loop, on_linger_over, streams);
     TAILQ_INIT(&streams->paused);
-    if (job->request.settings.output_pattern)
-        streams->writer = writer_create(loop, &writer_ops, streams);
+    streams->writer = writer_create(loop, &writer_ops, streams);
     return streams;
 }
 
@@ -264,9 +262,10 @@ static int open_one(struct streams *streams, uint32_t rank, enum stream_kind kin
     const struct job *job = streams->job;
     const struct settings *settings = &job->request.settings;
     int ends[2];
-    const bool terminal = kind == STREAM_OUT &&
-                          (settings->unbuffered || (job->on_terminal && !streams->writer)) &&
-                          open_terminal(job, ends);
+    const bool terminal =
+        kind == STREAM_OUT &&
+        (settings->unbuffered || (job->on_terminal && !outfile_pattern(settings, kind))) &&
+        open_terminal(job, ends);
     if (!terminal && pipe2(ends, O_CLOEXEC) < 0)
         return FAIL_ERRNO(error, "cannot make a pipe");
     *on_terminal |= terminal;
@@ -289,9 +288,9 @@ static int open_one(struct streams *streams, uint32_t rank, enum stream_kind kin
     APPEND(streams->all, streams->count, stream);
     streams->open_count++;
     watch_start(stream->readable);
-    if (!streams->writer)
-        return 0;
     stream->path = outfile_path(job, rank, kind);
+    if (!stream->path)
+        return 0;
     stream->file = outfile_open(stream->path, error);
     return stream->file < 0 ? -1 : 0;
 }
@@ -302,7 +301,11 @@ int streams_open(struct streams *streams, uint32_t rank, int fds[STREAM_KINDS], 
     if (open_one(streams, rank, STREAM_OUT, &on_terminal, &fds[STREAM_OUT], error) < 0)
         return -1;
     /* Where both go to one file, one pipe keeps them in order. */
-    if (streams->writer && !outfile_separates_streams(streams->job)) {
+    const char *out_path = streams->all[streams->count - 1]->path;
+    char *err_path = outfile_path(streams->job, rank, STREAM_ERR);
+    const bool same_file = out_path && err_path && strcmp(out_path, err_path) == 0;
+    free(err_path);
+    if (same_file) {
         fds[STREAM_ERR] = fcntl(fds[STREAM_OUT], F_DUPFD_CLOEXEC, 0);
         return fds[STREAM_ERR] < 0 ? FAIL_ERRNO(error, "cannot make a pipe") : 0;
     }
@@ -344,5 +347,5 @@ void streams_drain(struct streams *streams)
 
 bool streams_are_drained(const struct streams *streams)
 {
-    return streams->open_count == 0 && !(streams->writer && writer_backlog(streams->writer));
+    return streams->open_count == 0 && writer_backlog(streams->writer) == 0;
 }

@@ -8,7 +8,9 @@
 /* The user's environment, as it applies on this host. */
 void variables_inherit(struct env *env, const struct job *job);
 
-void variables_for_host(struct env *env, const struct exchange_job *job);
-void variables_for_rank(struct env *env, uint32_t rank, uint32_t local_rank);
+/* These follow in this order, each on top of the one before. */
+void variables_for_host(struct env *env, const struct job *job, const struct exchange_job *view);
+void variables_for_program(struct env *env, const struct job *job, const struct program *program);
+void variables_for_rank(struct env *env, const struct job *job, uint32_t rank, uint32_t local_rank);
 
 #endif

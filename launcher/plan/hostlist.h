@@ -2,17 +2,19 @@
 #ifndef LAUNCHER_PLAN_HOSTLIST_H
 #define LAUNCHER_PLAN_HOSTLIST_H
 
+#include "launcher/request/placement.h"
 #include "util/error.h"
 #include "util/words.h"
 
 struct host {
     char *name;
-    char *user;         /* to log in as, or NULL */
-    uint32_t max_slots; /* 0 for no limit */
-    bool local;         /* the launch host, which needs no login */
-    struct host *same;  /* an earlier host that this is another name of */
-    int node;           /* its number in the job, or -1 while it has no rank */
-    uint64_t tally;     /* scratch, for counting by host in one pass over a list */
+    char *user;               /* to log in as, or NULL */
+    uint32_t max_slots;       /* 0 for no limit */
+    bool local;               /* the launch host, which needs no login */
+    struct host *same;        /* an earlier host that this is another name of */
+    int node;                 /* its number in the job, or -1 while it has no rank */
+    uint32_t objects[LEVELS]; /* its cores, sockets and so on; 0 unless it has been asked */
+    uint64_t tally;           /* scratch, for counting by host in one pass over a list */
 };
 
 /* Every host that has been named, once each in any letter case. Zeroed is empty. */

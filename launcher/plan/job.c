@@ -20,6 +20,8 @@ void job_pack(const struct job *job, struct evbuffer *out)
     for (size_t node = 0; node < job->layout.nodes.count; node++)
         pack_u32(out, job->hosts[node]);
     pack_u32(out, job->universe_size);
+    pack_words(out, &job->rank_slots);
+    pack_string(out, job->first_address);
     pack_words(out, &job->env.entries);
     pack_string(out, job->directory);
     pack_u32(out, job->umask);
@@ -48,6 +50,8 @@ void job_unpack(struct job *job, struct reader *in)
     for (size_t node = 0; node < job->layout.nodes.count; node++)
         job->hosts[node] = unpack_u32(in);
     job->universe_size = unpack_u32(in);
+    unpack_words(in, &job->rank_slots);
+    job->first_address = xstrdup(unpack_string(in));
     unpack_words(in, &job->env.entries);
     job->directory = xstrdup(unpack_string(in));
     job->umask = unpack_u32(in);
@@ -64,9 +68,19 @@ void job_clear(struct job *job)
     request_clear(&job->request);
     layout_clear(&job->layout);
     free(job->hosts);
+    words_clear(&job->rank_slots);
+    free(job->first_address);
     env_clear(&job->env);
     free(job->directory);
     *job = (struct job){0};
+}
+
+const struct program *job_program_of(const struct job *job, uint32_t rank)
+{
+    const struct program *program = job->request.programs;
+    for (; rank >= program->count; program++)
+        rank -= program->count;
+    return program;
 }
 
 uint32_t job_count_ranks_on(const struct job *job, struct host_range hosts,

@@ -13,6 +13,8 @@ struct job {
     struct layout layout;
     uint32_t *hosts; /* by node: its number in the tree */
     uint32_t universe_size;
+    struct words rank_slots; /* by rank, from a rank file */
+    char *first_address;     /* a name of rank 0's host that the others can reach */
 
     /* The user's surroundings. */
     struct env env;
@@ -26,6 +28,8 @@ struct job {
 void job_pack(const struct job *job, struct evbuffer *out);
 void job_unpack(struct job *job, struct reader *in);
 void job_clear(struct job *job);
+
+const struct program *job_program_of(const struct job *job, uint32_t rank);
 
 /* A run of hosts in the tree. */
 struct host_range {

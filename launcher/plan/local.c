@@ -26,6 +26,12 @@ char *local_host_name(void)
     return xstrdup(*name ? name : "localhost");
 }
 
+bool local_is_loopback(const char *name)
+{
+    return strncasecmp(name, "localhost", strlen("localhost")) == 0 || starts_with(name, "127.") ||
+           strcmp(name, "::1") == 0;
+}
+
 static bool is_plainly_ours(const char *name, const char *own)
 {
     const size_t first_label = strcspn(own, ".");

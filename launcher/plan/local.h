@@ -7,6 +7,8 @@
 /* The caller frees it. */
 char *local_host_name(void);
 
+bool local_is_loopback(const char *name);
+
 /* Marks the first such host as local, and the rest as the same as it. */
 void local_identify(struct hosts *hosts);
 

@@ -22,11 +22,18 @@ void place_merge_names(struct hostlist *list)
     }
 }
 
-static bool has_slot_counts(const struct hostlist *list)
+void place_count_mentions(const struct hostlist *list)
 {
     clear_tallies(list);
+    for (size_t i = 0; i < list->count; i++)
+        list->mentions[i].host->tally++;
+}
+
+bool place_has_slot_counts(const struct hostlist *list)
+{
+    place_count_mentions(list);
     for (size_t i = 0; i < list->count; i++) {
-        if (list->mentions[i].slots || list->mentions[i].host->tally++)
+        if (list->mentions[i].slots || list->mentions[i].host->tally > 1)
             return true;
     }
     return false;
@@ -34,7 +41,7 @@ static bool has_slot_counts(const struct hostlist *list)
 
 int place_pick(struct hostlist *list, const struct hostlist *pool, struct error *error)
 {
-    const bool inherit = !has_slot_counts(list) && has_slot_counts(pool);
+    const bool inherit = !place_has_slot_counts(list) && place_has_slot_counts(pool);
     clear_tallies(list);
     clear_tallies(pool);
     for (size_t i = 0; i < pool->count; i++)
@@ -68,21 +75,102 @@ uint64_t place_count_slots(const struct hostlist *list)
     return slots;
 }
 
-void place_ranks(struct layout *layout, const struct hostlist *list, uint32_t count, bool only)
+struct hostlist place_merged(const struct hostlist *list)
 {
-    const bool even = !has_slot_counts(list);
-    layout->size += count;
-    for (size_t turn = 0, left = count; left > 0 && !(only && turn == list->count); turn++) {
-        const struct mention *mention = &list->mentions[turn % list->count];
-        const size_t share =
-            even ? count / list->count + (turn < count % list->count) : slots_of(mention);
-        if (mention->host->node < 0) {
-            mention->host->node = (int)layout->nodes.count;
-            words_add(&layout->nodes, mention->host->name);
+    struct hostlist merged = {0};
+    clear_tallies(list);
+    for (const struct mention *mention = list->mentions; mention < list->mentions + list->count;
+         mention++) {
+        if (!mention->host->tally) {
+            APPEND(merged.mentions, merged.count, (struct mention){mention->host, 0});
+            mention->host->tally = merged.count;
         }
-        layout_append(layout, (uint32_t)mention->host->node, (uint32_t)MIN(share, left));
-        left -= MIN(share, left);
+        uint32_t *slots = &merged.mentions[mention->host->tally - 1].slots;
+        *slots = MIN(*slots + slots_of(mention), LAYOUT_MAX_RANKS);
     }
+    return merged;
+}
+
+static void put(struct layout *layout, struct host *host, uint32_t count)
+{
+    if (count && host->node < 0) {
+        host->node = (int)layout->nodes.count;
+        words_add(&layout->nodes, host->name);
+    }
+    if (count)
+        layout_append(layout, (uint32_t)host->node, count);
+}
+
+/* How many ranks so many rounds deal out, when a host drops out as its slots are used. */
+static uint64_t dealt_in(const struct hostlist *hosts, uint32_t rounds)
+{
+    uint64_t ranks = 0;
+    for (size_t i = 0; i < hosts->count; i++)
+        ranks += MIN(hosts->mentions[i].slots, rounds);
+    return ranks;
+}
+
+/* Replaces each host's slots by its number of ranks. */
+static void share_out(struct hostlist *hosts, uint32_t count, enum sharing sharing)
+{
+    const uint64_t slots = place_count_slots(hosts);
+    const uint64_t passes = sharing == SHARE_EVEN     ? 0
+                            : sharing == SHARE_FILLED ? count >= slots
+                                                      : count / slots;
+    const bool evenly = sharing == SHARE_EVEN || (sharing == SHARE_FILLED && passes);
+    const uint32_t rest = count - (uint32_t)(passes * slots);
+    uint32_t rounds = 0;
+    for (uint32_t step = LAYOUT_MAX_RANKS; sharing == SHARE_DEALT && step > 0; step /= 2)
+        rounds += dealt_in(hosts, rounds + step) <= rest ? step : 0;
+    uint32_t left = rest - (uint32_t)dealt_in(hosts, rounds);
+    for (size_t i = 0; i < hosts->count; i++) {
+        const uint32_t own = hosts->mentions[i].slots;
+        const uint32_t more = evenly ? rest / hosts->count + (i < rest % hosts->count)
+                              : sharing == SHARE_DEALT ? MIN(left, own > rounds)
+                                                       : MIN(left, own);
+        hosts->mentions[i].slots = (uint32_t)passes * own + MIN(own, rounds) + more;
+        left -= more;
+    }
+}
+
+static void put_alternating(struct layout *layout, struct hostlist *hosts, bool only)
+{
+    /* If the shares only ever drop by one, and do not rise again, each round is like the first. */
+    bool regular = only;
+    for (size_t i = 1; i < hosts->count; i++)
+        regular &= hosts->mentions[i].slots <= hosts->mentions[i - 1].slots &&
+                   hosts->mentions[i].slots + 1 >= hosts->mentions[0].slots;
+    do {
+        size_t kept = 0;
+        for (size_t i = 0; i < hosts->count; i++) {
+            const struct mention mention = hosts->mentions[i];
+            put(layout, mention.host, mention.slots > 0);
+            if (mention.slots > 1)
+                hosts->mentions[kept++] = (struct mention){mention.host, mention.slots - 1};
+        }
+        hosts->count = kept;
+    } while (hosts->count && !regular);
+}
+
+void place_ranks(struct layout *layout, const struct hostlist *list, uint32_t count,
+                 struct style style)
+{
+    layout->size += count;
+    if (style.sharing == SHARE_LISTED && !style.alternate) {
+        for (size_t turn = 0; count > 0 && !(style.only && turn == list->count); turn++) {
+            const struct mention *mention = &list->mentions[turn % list->count];
+            put(layout, mention->host, MIN(slots_of(mention), count));
+            count -= MIN(slots_of(mention), count);
+        }
+        return;
+    }
+    struct hostlist hosts = place_merged(list);
+    share_out(&hosts, count, style.sharing);
+    for (size_t i = 0; !style.alternate && i < hosts.count; i++)
+        put(layout, hosts.mentions[i].host, hosts.mentions[i].slots);
+    if (style.alternate)
+        put_alternating(layout, &hosts, style.only);
+    hostlist_clear(&hosts);
 }
 
 int place_check_limits(const struct layout *layout, const struct hosts *hosts, struct error *error)
@@ -95,7 +183,7 @@ int place_check_limits(const struct layout *layout, const struct hosts *hosts, s
     for (size_t i = 0; result == 0 && i < hosts->count; i++) {
         const struct host *host = hosts->all[i];
         if (host->node >= 0 && host->max_slots && ranks[host->node] > host->max_slots)
-            result = FAIL(error, "%s would get %u ranks, but has max-slots=%u", host->name,
+            result = FAIL(error, "%s would get %u ranks, and may have at most %u", host->name,
                           ranks[host->node], host->max_slots);
     }
     free(ranks);

@@ -1,95 +1,63 @@
 #include "launcher/plan/plan.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
-#include <sys/random.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "launcher/agents/choice.h"
-#include "launcher/plan/allocation.h"
-#include "launcher/plan/hostfile.h"
+#include "launcher/plan/context.h"
 #include "launcher/plan/local.h"
 #include "launcher/plan/place.h"
+#include "launcher/plan/sources.h"
 #include "launcher/request/options.h"
-#include "util/process.h"
 
-/* The hosts that a request names. */
-struct sources {
-    struct hosts hosts;
-    struct allocation allocation;
-    struct hostlist pool;   /* the host file's, or the batch job's, or else the launch host */
-    struct hostlist *lists; /* each program's --host */
-    size_t list_count;
-};
-
-static int read_sources(struct sources *sources, const struct request *request,
-                        const struct env *env, struct error *error)
+static int choose_style(struct style *style, const struct settings *settings,
+                        const struct hostlist *list, struct error *error)
 {
-    const char *hostfile = request->settings.hostfile;
-    if (allocation_find(&sources->allocation, &sources->hosts, request, env, error) < 0)
+    struct mapping mapping;
+    enum level ranking;
+    if (mapping_parse(&mapping, settings->map_by, error) < 0 ||
+        ranking_parse(&ranking, settings->rank_by, error) < 0)
         return -1;
-    if (hostfile && hostfile_read(&sources->pool, &sources->hosts, hostfile, error) < 0)
-        return -1;
-    sources->list_count = request->program_count;
-    sources->lists = xcalloc(sources->list_count, sizeof *sources->lists);
-    for (size_t i = 0; i < request->program_count; i++) {
-        const struct words *given = &request->programs[i].hosts;
-        for (size_t j = 0; j < given->count; j++) {
-            if (hostlist_parse(&sources->lists[i], &sources->hosts, given->items[j],
-                               &(struct host_details){0}, error) < 0)
-                return FAIL_WITHIN(error, "--host: ");
-        }
-    }
-    if (!hostfile && !sources->lists[0].count &&
-        !allocation_fill(&sources->allocation, &sources->pool)) {
-        char *name = local_host_name();
-        APPEND(sources->pool.mentions, sources->pool.count,
-               (struct mention){hosts_intern(&sources->hosts, name), 0});
-        free(name);
-    }
+    if (settings->rankfile || settings->osc_file)
+        return 0;
+    const bool dealt = mapping.level == LEVEL_HOST && !mapping.per_object;
+    if (dealt)
+        style->sharing = SHARE_DEALT;
+    else if (settings->dialect == DIALECT_OPENMPI)
+        style->sharing = SHARE_FILLED;
+    else if (settings->dialect == DIALECT_ANY && !place_has_slot_counts(list))
+        style->sharing = SHARE_EVEN;
+    style->alternate = settings->rank_by ? ranking == LEVEL_HOST : dealt;
     return 0;
 }
 
-static int refine_sources(struct sources *sources, const struct settings *settings,
-                          struct error *error)
+static int check_room(const struct job *job, const struct hostlist *list, uint64_t ranks,
+                      struct error *error)
 {
-    local_identify(&sources->hosts);
-    allocation_match_names(&sources->allocation, &sources->hosts);
-    place_merge_names(&sources->pool);
-    if (settings->hostfile && allocation_pick(&sources->allocation, &sources->pool, error) < 0)
-        return FAIL_WITHIN(error, "%s: ", settings->hostfile);
-    for (size_t i = 0; i < sources->list_count; i++) {
-        place_merge_names(&sources->lists[i]);
-        if (settings->hostfile && place_pick(&sources->lists[i], &sources->pool, error) < 0)
-            return FAIL_WITHIN(error, "--host with %s: ", settings->hostfile);
-        if (!settings->hostfile &&
-            allocation_pick(&sources->allocation, &sources->lists[i], error) < 0)
-            return FAIL_WITHIN(error, "--host: ");
-    }
-    for (size_t i = 0; settings->ranks_per_host && i <= sources->list_count; i++)
-        place_set_slots(i ? &sources->lists[i - 1] : &sources->pool, settings->ranks_per_host);
+    const struct settings *settings = &job->request.settings;
+    const uint64_t slots = place_count_slots(list);
+    const bool openmpi = settings->dialect == DIALECT_OPENMPI;
+    const bool strict =
+        settings->oversubscribe == ANSWER_UNSAID ? openmpi : settings->oversubscribe == ANSWER_NO;
+    if (job->layout.size + ranks > LAYOUT_MAX_RANKS)
+        return FAIL(error, "%" PRIu64 " ranks are more than the limit of %d",
+                    job->layout.size + ranks, LAYOUT_MAX_RANKS);
+    if (ranks > slots && settings->rankfile)
+        return FAIL(error, "%s: rank %" PRIu64 " is missing", settings->rankfile, slots);
+    if (ranks > slots && strict && (openmpi || place_has_slot_counts(list)))
+        return FAIL(error,
+                    "%" PRIu64 " ranks need more than the %" PRIu64
+                    " slot%s; --oversubscribe allows that",
+                    ranks, slots, slots > 1 ? "s" : "");
     return 0;
-}
-
-static void clear_sources(struct sources *sources)
-{
-    for (size_t i = 0; i < sources->list_count; i++)
-        hostlist_clear(&sources->lists[i]);
-    free(sources->lists);
-    hostlist_clear(&sources->pool);
-    allocation_clear(&sources->allocation);
-    hosts_clear(&sources->hosts);
 }
 
 /* Places programs that share a list. The first without a count takes the slots that are left. */
 static int place_programs(struct job *job, const struct hostlist *list, struct program *programs,
                           size_t count, struct error *error)
 {
+    const struct settings *settings = &job->request.settings;
     const uint64_t slots = place_count_slots(list);
     uint64_t ranks = 0;
     for (size_t i = 0; i < count; i++)
@@ -101,23 +69,25 @@ static int place_programs(struct job *job, const struct hostlist *list, struct p
         programs[i].count = (uint32_t)MIN(1 + spare, LAYOUT_MAX_RANKS);
         ranks += spare;
     }
-    if (job->layout.size + ranks > LAYOUT_MAX_RANKS)
-        return FAIL(error, "%" PRIu64 " ranks are more than the limit of %d",
-                    job->layout.size + ranks, LAYOUT_MAX_RANKS);
-    place_ranks(&job->layout, list, (uint32_t)ranks, count == job->request.program_count);
-    job->universe_size = (uint32_t)MIN(job->universe_size + MAX(slots, ranks), INT32_MAX);
+    struct style style = {.only = count == job->request.program_count};
+    if (check_room(job, list, ranks, error) < 0 || choose_style(&style, settings, list, error) < 0)
+        return -1;
+    place_ranks(&job->layout, list, (uint32_t)ranks, style);
+    job->universe_size = settings->universe_size
+                             ? settings->universe_size
+                             : (uint32_t)MIN(job->universe_size + MAX(slots, ranks), INT32_MAX);
     return 0;
 }
 
 /* A --host holds for its own program and for those after it that have none. */
 static int place_all(struct job *job, const struct sources *sources, struct error *error)
 {
-    for (size_t first = 0, end; first < sources->list_count; first = end) {
-        const struct hostlist *own = &sources->lists[first];
-        for (end = first + 1; end < sources->list_count && !sources->lists[end].count;)
+    const size_t count = job->request.program_count;
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && !sources->lists[end].count;)
             end++;
-        if (place_programs(job, own->count ? own : &sources->pool, &job->request.programs[first],
-                           end - first, error) < 0)
+        if (place_programs(job, &sources->lists[first], &job->request.programs[first], end - first,
+                           error) < 0)
             return -1;
     }
     return place_check_limits(&job->layout, &sources->hosts, error);
@@ -139,61 +109,6 @@ static void number_hosts(struct plan *plan, const struct hosts *hosts)
     }
 }
 
-static int name_job(struct job *job, struct error *error)
-{
-    uint64_t random[4];
-    if (getrandom(random, sizeof random, 0) != sizeof random)
-        return FAIL_ERRNO(error, "cannot get random bytes to name the job");
-    job->id = 1;
-    job->name = xasprintf("%016" PRIx64 "-%016" PRIx64, random[0], random[1]);
-    job->secret_name = xasprintf("rollcall-%016" PRIx64 "%016" PRIx64, random[2], random[3]);
-    return 0;
-}
-
-static int note_surroundings(struct job *job, struct error *error)
-{
-    /* Through $PWD if that is right, since other hosts may mount the same path elsewhere. */
-    if (!(job->directory = get_current_dir_name()))
-        return FAIL_ERRNO(error, "the working directory");
-    job->umask = umask(0);
-    umask(job->umask);
-    struct winsize size;
-    job->on_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0;
-    job->rows = job->on_terminal ? size.ws_row : 0;
-    job->columns = job->on_terminal ? size.ws_col : 0;
-    for (size_t i = 0; i < option_count; i++) {
-        if (!(options[i].flags & OPTION_NOT_INHERITED))
-            continue;
-        char *variable = option_variable(&options[i]);
-        if (env_get(&job->env, variable))
-            env_unset(&job->env, variable);
-        free(variable);
-    }
-    return 0;
-}
-
-/* Other hosts have another PATH and start in another directory, so they get absolute paths. */
-static int locate_programs(struct job *job, struct error *error)
-{
-    struct settings *settings = &job->request.settings;
-    if (!settings->daemon_path && !(settings->daemon_path = process_own_path()))
-        return FAIL_ERRNO(error, "cannot find our own path (--daemon-path) in /proc/self/exe");
-    char **agent = &settings->agent_exec;
-    const char *search = env_get(&job->env, "PATH");
-    char *found =
-        *agent && search && !strchr(*agent, '/') ? process_find(*agent, search, AT_FDCWD) : NULL;
-    if (found) {
-        free(*agent);
-        *agent = found;
-    }
-    if (*agent && **agent != '/' && strchr(*agent, '/')) {
-        char *absolute = xasprintf("%s/%s", job->directory, *agent);
-        free(*agent);
-        *agent = absolute;
-    }
-    return 0;
-}
-
 static int check_stdin(const struct job *job, struct error *error)
 {
     const uint32_t target = job->request.settings.stdin_target;
@@ -203,24 +118,79 @@ static int check_stdin(const struct job *job, struct error *error)
     return 0;
 }
 
-int plan_make(struct plan *plan, struct request *request, struct env *env, struct error *error)
+/* With the ranks placed, works out how their hosts are reached. */
+static int complete(struct plan *plan, const struct sources *sources, struct error *error)
 {
     struct job *job = &plan->job;
+    number_hosts(plan, &sources->hosts);
+    /* The launch host may have been named in a way that means another host everywhere else. */
+    const bool renamed = plan->first_is_local && job->hosts[0] == 0 &&
+                         local_is_loopback(job->layout.nodes.items[0]) && plan->logins.count > 1;
+    if (context_note(job, error) < 0 || agent_choose(plan, &sources->allocation, error) < 0 ||
+        (job->request.settings.name_transform && context_transform_names(job, error) < 0))
+        return -1;
+    job->first_address = renamed ? local_host_name() : xstrdup(job->layout.nodes.items[0]);
+    return plan->logins.count > plan->first_is_local ? context_locate_programs(job, error) : 0;
+}
+
+/* Asks the hosts about their hardware, by a launch of its own that starts no rank. */
+static int measure(const struct job *job, const struct sources *sources,
+                   const struct hostlist *hosts, plan_survey_fn *survey, struct error *error)
+{
+    struct plan plan = {0};
+    struct request *request = &plan.job.request;
+    struct settings *settings = &request->settings;
+    options_inherit(SCOPE_LAUNCH, settings, &job->request.settings, OPTION_FOR_TREE);
+    settings->dry_run = true;
+    settings->stdin_target = STDIN_NONE;
+    *request_add_program(request) = (struct program){.count = (uint32_t)hosts->count};
+    words_add(&request->programs[0].argv, "true");
+    env_import(&plan.job.env, job->env.entries.items);
+    place_ranks(&plan.job.layout, hosts, (uint32_t)hosts->count, (struct style){0});
+
+    struct survey answers = {0};
+    int result = complete(&plan, sources, error);
+    words_clear(&plan.notes);
+    if (result == 0)
+        result = survey(&plan, &answers);
+    for (size_t i = 0; i < hosts->count; i++) {
+        struct host *host = hosts->mentions[i].host;
+        for (size_t level = 0; result == 0 && level < LEVELS; level++)
+            host->objects[level] = answers.hosts[host->node].objects[level];
+        host->node = -1;
+    }
+    survey_clear(&answers);
+    plan_clear(&plan);
+    return result;
+}
+
+static int make(struct plan *plan, struct sources *sources, plan_survey_fn *survey,
+                struct error *error)
+{
+    struct job *job = &plan->job;
+    if (sources_read(sources, job, error) < 0)
+        return -1;
+    struct hostlist unknown = sources_to_measure(sources, &job->request.settings);
+    const int result = unknown.count ? measure(job, sources, &unknown, survey, error) : 0;
+    hostlist_clear(&unknown);
+    if (result != 0)
+        return result;
+    if (sources_settle(sources, &job->request, error) < 0 || place_all(job, sources, error) < 0 ||
+        check_stdin(job, error) < 0)
+        return -1;
+    return complete(plan, sources, error);
+}
+
+int plan_make(struct plan *plan, struct request *request, struct env *env, plan_survey_fn *survey,
+              struct error *error)
+{
     *plan = (struct plan){.job = {.request = *request, .env = *env}};
     *request = (struct request){0};
     *env = (struct env){0};
     struct sources sources = {0};
-    bool made = read_sources(&sources, &job->request, &job->env, error) == 0 &&
-                refine_sources(&sources, &job->request.settings, error) == 0 &&
-                place_all(job, &sources, error) == 0 && check_stdin(job, error) == 0 &&
-                name_job(job, error) == 0 && note_surroundings(job, error) == 0;
-    if (made)
-        number_hosts(plan, &sources.hosts);
-    made = made && agent_choose(plan, &sources.allocation, error) == 0;
-    clear_sources(&sources);
-    if (!made)
-        return -1;
-    return plan->logins.count > plan->first_is_local ? locate_programs(job, error) : 0;
+    const int result = make(plan, &sources, survey, error);
+    sources_clear(&sources);
+    return result;
 }
 
 void plan_clear(struct plan *plan)

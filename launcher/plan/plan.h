@@ -3,6 +3,7 @@
 #define LAUNCHER_PLAN_PLAN_H
 
 #include "launcher/plan/job.h"
+#include "launcher/plan/survey.h"
 
 struct plan {
     struct job job;
@@ -11,8 +12,14 @@ struct plan {
     struct words notes;  /* for the user, before the job starts */
 };
 
-/* Takes over the request and the environment. Clear the plan afterwards, also after a failure. */
-int plan_make(struct plan *plan, struct request *request, struct env *env, struct error *error);
+/* Starts the daemons of a dry run, and returns an exit status. It has told the user of any failure.
+ */
+typedef int plan_survey_fn(const struct plan *plan, struct survey *survey);
+
+/* Takes over the request and the environment. Returns 0, -1, or the status of a survey that failed.
+ * Clear the plan afterwards in any case. */
+int plan_make(struct plan *plan, struct request *request, struct env *env, plan_survey_fn *survey,
+              struct error *error);
 void plan_clear(struct plan *plan);
 
 #endif

@@ -6,7 +6,8 @@
 #include "launcher/request/options.h"
 
 enum {
-    HELP_COLUMN = 24
+    HELP_COLUMN = 24,
+    LINE_WIDTH = 80
 };
 
 static void print_option(FILE *out, const struct option *option, bool all)
@@ -30,6 +31,27 @@ static void print_option(FILE *out, const struct option *option, bool all)
     fputc('\n', out);
 }
 
+static void print_foreign(FILE *out)
+{
+    struct words names = {0};
+    for (const struct option *option = options; option < options + option_count; option++) {
+        if (option->name && !option->type && !option->refusal)
+            words_add(&names, option->name);
+        if (option->aliases && !option->refusal)
+            words_split(&names, option->aliases, " ");
+    }
+    fputs("\nOther launchers' spellings:\n ", out);
+    for (size_t i = 0, width = 0; i < names.count; i++) {
+        if (width + strlen(names.items[i]) > LINE_WIDTH - strlen("  -")) {
+            fputs("\n ", out);
+            width = 0;
+        }
+        width += (size_t)fprintf(out, " -%s", names.items[i]);
+    }
+    fputc('\n', out);
+    words_clear(&names);
+}
+
 void help_print(FILE *out, bool all)
 {
     fputs("Usage: mpiexec.rollcall [OPTION]... PROGRAM [ARGUMENT]... [: MORE OF THE SAME]\n"
@@ -40,9 +62,11 @@ void help_print(FILE *out, bool all)
             fprintf(out, "\n%s:\n", option->heading);
         else if (option == options)
             fputc('\n', out);
-        if (all || option->flags & OPTION_COMMON)
+        if (option->type && (all || option->flags & OPTION_COMMON))
             print_option(out, option, all);
     }
+    if (all)
+        print_foreign(out);
     fputs("\nExamples:\n"
           "  mpiexec.rollcall -n 4 ./solver input.dat\n"
           "  mpiexec.rollcall --host a:8,b:8 -n 1 ./manager : -n 15 ./worker\n"

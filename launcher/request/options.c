@@ -20,18 +20,29 @@ static bool has_word(const char *list, const char *word)
 const struct option *option_find(const char *name)
 {
     for (size_t i = 0; i < option_count; i++) {
-        if (strcmp(options[i].name, name) == 0 || has_word(options[i].aliases, name))
+        if (has_word(options[i].name, name) || has_word(options[i].aliases, name))
             return &options[i];
     }
     return NULL;
 }
 
-char *option_nearest(const char *name)
+const struct option *option_for_foreign_variable(const char *variable)
+{
+    for (size_t i = 0; i < option_count; i++) {
+        if (has_word(options[i].variables, variable))
+            return &options[i];
+    }
+    return NULL;
+}
+
+char *option_nearest(const char *name, bool ours_only)
 {
     struct words names = {0};
-    for (size_t i = 0; i < option_count; i++) {
-        words_add(&names, options[i].name);
-        words_split(&names, options[i].aliases ? options[i].aliases : "", " ");
+    for (const struct option *option = options; option < options + option_count; option++) {
+        if (!option->name || option->refusal || (ours_only && !option->type))
+            continue;
+        words_add(&names, option->name);
+        words_split(&names, option->aliases ? option->aliases : "", " ");
     }
     const char *nearest = words_nearest(&names, name);
     char *copy = nearest ? xstrdup(nearest) : NULL;
@@ -50,16 +61,16 @@ char *option_variable(const struct option *option)
     return name;
 }
 
-int option_set(const struct option *option, void *record, const char *text, struct error *error)
+void *option_field(const struct option *option, const void *record)
 {
-    return option->type->parse((char *)record + option->offset, text, option->value, error);
+    return (char *)record + option->offset;
 }
 
 void options_pack(enum option_scope scope, const void *record, struct evbuffer *out)
 {
     for (const struct option *option = options; option < options + option_count; option++) {
         if (option->scope == scope)
-            value_pack(option->type->storage, (const char *)record + option->offset, out);
+            value_pack(option->type->storage, option_field(option, record), out);
     }
 }
 
@@ -67,7 +78,7 @@ void options_unpack(enum option_scope scope, void *record, struct reader *in)
 {
     for (const struct option *option = options; option < options + option_count; option++) {
         if (option->scope == scope)
-            value_unpack(option->type->storage, (char *)record + option->offset, in);
+            value_unpack(option->type->storage, option_field(option, record), in);
     }
 }
 
@@ -75,6 +86,25 @@ void options_clear(enum option_scope scope, void *record)
 {
     for (const struct option *option = options; option < options + option_count; option++) {
         if (option->scope == scope)
-            value_clear(option->type->storage, (char *)record + option->offset);
+            value_clear(option->type->storage, option_field(option, record));
     }
+}
+
+void options_inherit(enum option_scope scope, void *record, const void *from,
+                     enum option_flags flags)
+{
+    for (const struct option *option = options; option < options + option_count; option++) {
+        if (option->scope == scope && (option->flags & flags) == flags)
+            value_inherit(option->type, option_field(option, record), option_field(option, from));
+    }
+}
+
+bool options_any_set(enum option_scope scope, const void *record)
+{
+    for (const struct option *option = options; option < options + option_count; option++) {
+        if (option->scope == scope &&
+            value_is_set(option->type->storage, option_field(option, record)))
+            return true;
+    }
+    return false;
 }

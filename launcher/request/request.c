@@ -1,160 +1,195 @@
+/* Reads the sources of a request, from the weakest to the strongest. */
 #include "launcher/request/request.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/request/options.h"
+#include "launcher/request/arguments.h"
+#include "launcher/request/config.h"
+#include "launcher/request/settle.h"
 
-static void *record_for(const struct option *option, struct request *request,
-                        struct program *program)
+struct program *request_add_program(struct request *request)
 {
-    return option->scope == SCOPE_LAUNCH ? (void *)&request->settings : program;
+    APPEND(request->programs, request->program_count, (struct program){0});
+    return &request->programs[request->program_count - 1];
 }
 
-static int set_from_variable(const struct option *option, void *record, const struct env *env,
-                             const char *variable, struct error *error)
+void program_clear(struct program *program)
 {
-    const char *text = variable ? env_get(env, variable) : NULL;
-    if (text && *text && option_set(option, record, text, error) < 0)
-        return FAIL_WITHIN(error, "%s: ", variable);
-    return 0;
+    options_clear(SCOPE_PROGRAM, program);
+    words_clear(&program->argv);
+    words_clear(&program->globs);
 }
 
-/* What holds before the command line is read. `common` takes the per-program options. */
-static int set_defaults(struct request *request, struct program *common, const struct env *env,
-                        struct error *error)
+void request_clear(struct request *request)
 {
+    for (size_t i = 0; i < request->program_count; i++)
+        program_clear(&request->programs[i]);
+    options_clear(SCOPE_LAUNCH, &request->settings);
+    provenance_clear(request);
+    free(request->programs);
+    free(request->help_topic);
+    *request = (struct request){0};
+}
+
+static const struct option *option_for_our_variable(const char *variable)
+{
+    for (const struct option *option = options; option < options + option_count; option++) {
+        if (!option->type || option->flags & OPTION_COMMAND_LINE_ONLY)
+            continue;
+        char *name = option_variable(option);
+        const bool same = strcmp(name, variable) == 0;
+        free(name);
+        if (same)
+            return option;
+    }
+    return NULL;
+}
+
+static int read_variables(struct assigner *assigner, enum layer layer, struct error *error)
+{
+    static const char *const ours[] = {"ROLLCALL_*", NULL};
+    static const char *const theirs[] = {"MPIEXEC_*",  "HYDRA_*",    "I_MPI_*",
+                                         "OMPI_MCA_*", "PRTE_MCA_*", NULL};
+    const struct words *entries = &assigner->env->entries;
     int result = 0;
-    for (size_t i = 0; result == 0 && i < option_count; i++) {
-        const struct option *option = &options[i];
-        void *record = record_for(option, request, common);
-        char *variable = option->flags & OPTION_NO_VARIABLE ? NULL : option_variable(option);
-        if ((option->fallback && option_set(option, record, option->fallback, error) < 0) ||
-            set_from_variable(option, record, env, option->variable, error) < 0 ||
-            set_from_variable(option, record, env, variable, error) < 0)
-            result = -1;
-        free(variable);
+    assigner->layer = layer;
+    for (size_t i = 0; result == 0 && i < entries->count; i++) {
+        char *equals = strchr(entries->items[i], '=');
+        if (!equals || !equals[1] ||
+            !env_matches(entries->items[i], layer == LAYER_VARIABLE ? ours : theirs))
+            continue;
+        char *name = xstrndup(entries->items[i], (size_t)(equals - entries->items[i]));
+        const struct option *option = layer == LAYER_VARIABLE ? option_for_our_variable(name)
+                                                              : option_for_foreign_variable(name);
+        assigner->origin = name;
+        if (option && assign(assigner, option, (char *[]){equals + 1}, error) < 0)
+            result = FAIL_WITHIN(error, "%s: ", name);
+        free(name);
     }
     return result;
 }
 
-static int refuse_unknown(const char *word, const char *name, struct error *error)
+/* All that holds before the command line is read. */
+static int read_defaults(struct assigner *assigner, struct error *error)
 {
-    const int length = (int)strcspn(word, "=");
-    char *nearest = option_nearest(name);
-    if (nearest)
-        error_set(error, "unknown option %.*s; did you mean %s%s?", length, word,
-                  nearest[1] ? "--" : "-", nearest);
-    else
-        error_set(error, "unknown option %.*s; `mpiexec.rollcall --help all` lists them", length,
-                  word);
-    free(nearest);
-    return -1;
-}
-
-/* Returns how many words the option takes up. */
-static int parse_option(struct request *request, struct program *program, char *const *argv,
-                        struct error *error)
-{
-    const char *word = argv[0];
-    const char *spelling = word + (word[1] == '-' ? 2 : 1);
-    const char *equals = strchr(spelling, '=');
-    char *name = xstrndup(spelling, strcspn(spelling, "="));
-    const struct option *option = option_find(name);
-    if (!option)
-        refuse_unknown(word, name, error);
-    free(name);
-    if (!option)
-        return -1;
-
-    const bool takes_next = option->value && !equals;
-    if (takes_next && !argv[1])
-        return FAIL(error, "%s needs a value: %s", word, option->value);
-    const char *text = equals ? equals + 1 : takes_next ? argv[1] : "yes";
-    if (option_set(option, record_for(option, request, program), text, error) < 0)
-        return FAIL_WITHIN(error, "%.*s: ", (int)strcspn(word, "="), word);
-    return 1 + takes_next;
-}
-
-/* Reads options, a program and its arguments. Returns where it stopped: at `:` or at the end. */
-static char *const *parse_program(struct request *request, struct program *program,
-                                  char *const *argv, struct error *error)
-{
-    while (*argv && (*argv)[0] == '-' && (*argv)[1]) {
-        if (strcmp(*argv, "--") == 0) {
-            argv++;
-            break;
-        }
-        const int used = parse_option(request, program, argv, error);
-        if (used < 0)
-            return NULL;
-        argv += used;
-    }
-    for (; *argv && strcmp(*argv, ":") != 0; argv++)
-        words_add(&program->argv, *argv);
-    return argv;
-}
-
-static void inherit(struct program *program, const struct program *common, bool first)
-{
-    if (!program->count)
-        program->count = common->count;
-    if (!program->hosts.count && first)
-        words_extend(&program->hosts, &common->hosts);
-    if (!program->directory && common->directory)
-        program->directory = xstrdup(common->directory);
-    if (!program->path && common->path)
-        program->path = xstrdup(common->path);
-    struct env merged = {0};
-    env_merge(&merged, &common->env);
-    env_merge(&merged, &program->env);
-    env_clear(&program->env);
-    program->env = merged;
-}
-
-static int parse_programs(struct request *request, const struct program *common, char *const *argv,
-                          struct error *error)
-{
-    do {
-        APPEND(request->programs, request->program_count, (struct program){0});
-        struct program *program = &request->programs[request->program_count - 1];
-        if (!(argv = parse_program(request, program, argv, error)))
+    assigner->request->provenance = xcalloc(option_count, sizeof(struct provenance));
+    assigner->origin = "default";
+    for (const struct option *option = options; option < options + option_count; option++) {
+        if (option->fallback &&
+            assign(assigner, option, (char *[]){(char *)option->fallback}, error) < 0)
             return -1;
-        if (request->settings.help && program->argv.count)
-            request->help_topic = xstrdup(program->argv.items[0]);
-        if (request->settings.help || request->settings.version)
-            return 0;
-        if (!program->argv.count && (*argv || request->program_count > 1))
-            return FAIL(error, "no program on one side of \":\"");
-        if (!program->argv.count)
-            return FAIL(error, "no program to run; `mpiexec.rollcall --help` shows the usage");
-        inherit(program, common, request->program_count == 1);
-    } while (*argv++);
+    }
+    if (config_read_defaults(assigner, error) < 0 ||
+        read_variables(assigner, LAYER_FOREIGN_VARIABLE, error) < 0)
+        return -1;
+    return read_variables(assigner, LAYER_VARIABLE, error);
+}
+
+static int read_command_line(struct assigner *assigner, char *const *argv, struct error *error)
+{
+    assigner->layer = LAYER_COMMAND_LINE;
+    assigner->origin = "command line";
+    return arguments_parse(assigner, argv, error);
+}
+
+static void override(struct program *program, const struct program *overrides, bool first)
+{
+    struct program merged = {.argv = program->argv, .globs = program->globs};
+    merged.capital_n = overrides->capital_n ? overrides->capital_n : program->capital_n;
+    options_inherit(SCOPE_PROGRAM, &merged, overrides, 0);
+    options_inherit(SCOPE_PROGRAM, &merged, program, 0);
+    /* The programs go through the one list in turn, and do not each start at its top. */
+    if (overrides->hosts.count && !first)
+        words_clear(&merged.hosts);
+    options_clear(SCOPE_PROGRAM, program);
+    *program = merged;
+}
+
+/* With a file of programs the command line has none, and its options override the file's. It was
+ * read to learn of the file, and is read again after it. */
+static int read_program_file(struct assigner *assigner, struct program *common, char *const *argv,
+                             struct error *error)
+{
+    struct request *request = assigner->request;
+    const struct settings *settings = &request->settings;
+    if (request->programs[0].argv.count ||
+        !!settings->job_file + !!settings->config_file + !!settings->osc_file > 1)
+        return FAIL(error, "give the programs in one way: on the command line, or with one of "
+                           "--job, --configfile and -config");
+    program_clear(&request->programs[--request->program_count]);
+    assigner->program = common;
+    assigner->layer = LAYER_JOB_FILE;
+    char *path = xstrdup(settings->job_file   ? settings->job_file
+                         : settings->osc_file ? settings->osc_file
+                                              : settings->config_file);
+    assigner->origin = path;
+    const int result = settings->job_file   ? config_read_job(assigner, path, error)
+                       : settings->osc_file ? arguments_read_osc_file(request, path, error)
+                                            : arguments_read_file(assigner, path, error);
+    free(path);
+    if (result < 0 || read_command_line(assigner, argv, error) < 0)
+        return -1;
+    struct program *overrides = &request->programs[--request->program_count];
+    if (settings->osc_file) {
+        request->rank_cap = overrides->count;
+        overrides->count = 0;
+    }
+    for (size_t i = 0; i < request->program_count; i++)
+        override(&request->programs[i], overrides, i == 0);
+    program_clear(overrides);
     return 0;
+}
+
+static void fill_in_programs(struct request *request, struct program *common)
+{
+    if (request->settings.osc_file)
+        common->count = 0;
+    /* In a job file each program stands by itself. */
+    for (size_t i = 1; !request->settings.job_file && i < request->program_count; i++)
+        options_inherit(SCOPE_PROGRAM, &request->programs[i], &request->programs[i - 1],
+                        OPTION_STICKY);
+    for (size_t i = 0; i < request->program_count; i++) {
+        struct program *program = &request->programs[i];
+        /* A program without hosts goes on with the list of the one before it. */
+        const bool goes_on = i > 0 && !program->hosts.count;
+        options_inherit(SCOPE_PROGRAM, program, common, 0);
+        if (goes_on)
+            words_clear(&program->hosts);
+    }
+}
+
+static int read_all(struct assigner *assigner, char *const *argv, struct error *error)
+{
+    struct request *request = assigner->request;
+    const struct settings *settings = &request->settings;
+    struct program *common = assigner->program;
+    if (read_defaults(assigner, error) < 0 || read_command_line(assigner, argv, error) < 0)
+        return -1;
+    const struct words *first = &request->programs[0].argv;
+    if (settings->help && first->count)
+        request->help_topic = xstrdup(first->items[0]);
+    if (settings->help || settings->version)
+        return 0;
+    if ((settings->job_file || settings->config_file || settings->osc_file) &&
+        read_program_file(assigner, common, argv, error) < 0)
+        return -1;
+    if (settings->show_config)
+        return 0;
+    if (!request->programs[0].argv.count)
+        return FAIL(error, "no program to run; `mpiexec.rollcall --help` shows the usage");
+    fill_in_programs(request, common);
+    return request_settle(request, error);
 }
 
 int request_parse(struct request *request, char *const *argv, const struct env *env,
                   struct error *error)
 {
+    /* Takes the per-program options that are not given for a program. */
     struct program common = {0};
     *request = (struct request){0};
-    int result = set_defaults(request, &common, env, error);
-    if (result == 0)
-        result = parse_programs(request, &common, argv, error);
-    if (result == 0)
-        result = backend_check_settings(&request->settings.backend, error);
-    options_clear(SCOPE_PROGRAM, &common);
+    const int result = read_all(
+        &(struct assigner){.request = request, .program = &common, .env = env}, argv, error);
+    program_clear(&common);
     return result;
-}
-
-void request_clear(struct request *request)
-{
-    for (size_t i = 0; i < request->program_count; i++) {
-        options_clear(SCOPE_PROGRAM, &request->programs[i]);
-        words_clear(&request->programs[i].argv);
-    }
-    options_clear(SCOPE_LAUNCH, &request->settings);
-    free(request->programs);
-    free(request->help_topic);
-    *request = (struct request){0};
 }

@@ -1,4 +1,4 @@
-/* What the user asked for, from the command line and the environment. */
+/* What the user asked for, from files, the environment and the command line. */
 #ifndef LAUNCHER_REQUEST_REQUEST_H
 #define LAUNCHER_REQUEST_REQUEST_H
 
@@ -22,12 +22,34 @@ enum agent_kind {
     AGENT_KINDS,
 };
 
+enum dialect {
+    DIALECT_ANY,
+    DIALECT_HYDRA,
+    DIALECT_OPENMPI
+};
+
 /* The options that hold for a whole launch. A field is here because a row of the option table
  * names it; that row also gives it its default, and carries it to the daemons. */
 struct settings {
+    uint32_t dialect; /* an enum dialect */
+    char *job_file;
+    char *config_file;
+    char *osc_file;
+
     char *hostfile;
+    char *rankfile;
     uint32_t ranks_per_host;
+    uint32_t host_count;
+    bool no_local;
+    uint32_t oversubscribe; /* an enum answer */
+    char *map_by;
+    char *rank_by;
+    char *name_transform;
+
     struct env env;
+    char *inherited;
+    bool torch_env;
+    uint32_t universe_size;
 
     uint32_t offer; /* an enum wireup_offer */
     struct backend_settings backend;
@@ -47,14 +69,23 @@ struct settings {
     uint64_t grace_ms;
     uint64_t warn_after_ms;
     bool keep_going;
+    bool run_on;
+    bool first_exit_ends;
     bool keep_daemons;
     char *report;
 
     bool label;
+    char *label_pattern;
     bool unbuffered;
     uint32_t stdin_target;
     char *output_pattern;
+    char *stdout_pattern;
+    char *stderr_pattern;
 
+    bool dry_run;
+    bool json;
+    bool report_bindings;
+    bool show_config;
     bool verbose;
     bool help;
     bool version;
@@ -68,18 +99,35 @@ struct program {
     char *directory;
     char *path;
     struct env env;
+    char *inherited; /* names between commas, or NULL or * for all */
+    char *bind_to;
+    uint32_t cpus;
+    char *memory;
+    uint32_t gpus;
+    char *gpu_bind;
+
+    /* Not options, and of no use once the plan is made. */
+    uint32_t capital_n; /* -N, whose meaning waits on the dialect */
+    struct words globs; /* from an OSC file: each takes a slot on every host that it matches */
 };
 
 struct request {
     struct settings settings;
     struct program *programs;
     size_t program_count;
+    uint32_t rank_cap; /* with an OSC file, -n */
+    bool openmpi_tags; /* labels were asked for in Open MPI's words */
     char *help_topic;
+    struct provenance *provenance; /* by place in the option table */
 };
 
 /* argv leaves out the launcher's own name. Clear the request afterwards, also after a failure. */
 int request_parse(struct request *request, char *const *argv, const struct env *env,
                   struct error *error);
 void request_clear(struct request *request);
+
+/* The new program is zeroed, and the pointer lasts until the next call. */
+struct program *request_add_program(struct request *request);
+void program_clear(struct program *program);
 
 #endif

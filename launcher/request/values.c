@@ -1,8 +1,11 @@
+/* How each type of value is read. */
 #include "launcher/request/values.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "launcher/request/pattern.h"
+#include "launcher/request/placement.h"
 #include "launcher/request/request.h"
 
 static int place_among(const char *choices, const char *text)
@@ -28,6 +31,15 @@ static int parse_flag(void *field, const char *text, const char *form, struct er
     return 0;
 }
 
+static int parse_answer(void *field, const char *text, const char *form, struct error *error)
+{
+    bool yes;
+    if (parse_flag(&yes, text, form, error) < 0)
+        return -1;
+    *(uint32_t *)field = yes ? ANSWER_YES : ANSWER_NO;
+    return 0;
+}
+
 static int parse_any_count(void *field, const char *text, const char *form, struct error *error)
 {
     (void)form;
@@ -40,7 +52,7 @@ static int parse_rank_count(void *field, const char *text, const char *form, str
 {
     (void)form;
     if (!parse_count(text, LAYOUT_MAX_RANKS, field) || *(uint32_t *)field == 0)
-        return FAIL(error, "\"%s\" is not a number of ranks from 1 to the limit of %d", text,
+        return FAIL(error, "\"%s\" is not a number from 1 to the limit of %d", text,
                     LAYOUT_MAX_RANKS);
     return 0;
 }
@@ -103,30 +115,95 @@ static int parse_text(void *field, const char *text, const char *form, struct er
 
 static int parse_backend(void *field, const char *text, const char *form, struct error *error)
 {
-    if (backend_find(text))
-        return parse_text(field, text, form, error);
+    static const char osc_only[] = "gm|mx|p4|ib|elan|lam|emp|shmem|portals";
+    const char *bare = text;
+    if (strncasecmp(text, "mpich-", strlen("mpich-")) == 0 ||
+        strncasecmp(text, "mpich/", strlen("mpich/")) == 0)
+        bare += strlen("mpich-");
+    if (place_among("pmi|mpich2|mpich2-pmi|mpich2/pmi", text) >= 0)
+        return parse_text(field, "pmi", form, error);
+    if (backend_find(bare) || place_among("none", text) >= 0)
+        return parse_text(field, bare, form, error);
     struct words names = {0};
     for (const struct backend *const *backend = backends; *backend; backend++)
         words_add(&names, (*backend)->name);
     char *known = words_join(&names, "|");
-    error_set(error, "\"%s\" is not one of %s", text, known);
+    if (place_among(osc_only, bare) >= 0)
+        error_set(error, "\"%s\" is not supported; an MPI that speaks PMI or PMIx needs no --comm",
+                  text);
+    else
+        error_set(error, "\"%s\" is not one of %s|pmi|none", text, known);
     free(known);
     words_clear(&names);
     return -1;
 }
 
-static int parse_pattern(void *field, const char *text, const char *form, struct error *error)
+static int check_marks(const char *text, const char *marks, struct error *error)
 {
-    bool has_rank = false;
     for (const char *mark = strchr(text, '%'); mark; mark = strchr(mark + 2, '%')) {
-        if (!mark[1] || !strchr("rhs%", mark[1]))
+        if (!mark[1] || !strchr(marks, mark[1]))
             return FAIL(error, "\"%.2s\" in \"%s\" is not one of %%r, %%h, %%s and %%%%", mark,
                         text);
-        has_rank |= mark[1] == 'r';
     }
-    if (!has_rank)
+    return 0;
+}
+
+static int parse_pattern(void *field, const char *text, const char *form, struct error *error)
+{
+    if (check_marks(text, PATTERN_MARKS, error) < 0)
+        return -1;
+    if (!pattern_has(text, 'r'))
         return FAIL(error, "\"%s\" has no %%r, so ranks would overwrite each other's file", text);
     return parse_text(field, text, form, error);
+}
+
+static int parse_destination(void *field, const char *text, const char *form, struct error *error)
+{
+    return (strchr(text, '%') ? parse_pattern : parse_text)(field, text, form, error);
+}
+
+static int parse_label(void *field, const char *text, const char *form, struct error *error)
+{
+    return check_marks(text, PATTERN_MARKS "t", error) < 0 ? -1
+                                                           : parse_text(field, text, form, error);
+}
+
+static int parse_mapping(void *field, const char *text, const char *form, struct error *error)
+{
+    struct mapping mapping;
+    return mapping_parse(&mapping, text, error) < 0 ? -1 : parse_text(field, text, form, error);
+}
+
+static int parse_ranking(void *field, const char *text, const char *form, struct error *error)
+{
+    enum level level;
+    return ranking_parse(&level, text, error) < 0 ? -1 : parse_text(field, text, form, error);
+}
+
+static int parse_binding(void *field, const char *text, const char *form, struct error *error)
+{
+    struct binding binding;
+    const int result = binding_parse(&binding, text, error);
+    number_lists_clear(&binding.lists);
+    return result < 0 ? -1 : parse_text(field, text, form, error);
+}
+
+static int parse_memory(void *field, const char *text, const char *form, struct error *error)
+{
+    enum memory_policy policy;
+    struct number_lists lists = {0};
+    const int result = memory_parse(&policy, &lists, text, error);
+    number_lists_clear(&lists);
+    return result < 0 ? -1 : parse_text(field, text, form, error);
+}
+
+static int parse_gpus(void *field, const char *text, const char *form, struct error *error)
+{
+    enum gpu_policy policy;
+    struct number_lists lists = {0};
+    const int result = gpu_parse(&policy, &lists, text, error);
+    number_lists_clear(&lists);
+    return result < 0 ? -1 : parse_text(field, text, form, error);
 }
 
 static int parse_list(void *field, const char *text, const char *form, struct error *error)
@@ -154,68 +231,24 @@ static int parse_assignment(void *field, const char *text, const char *form, str
     return 0;
 }
 
-const struct value_type flag_type = {STORE_BOOL, parse_flag};
-const struct value_type count_type = {STORE_U32, parse_any_count};
-const struct value_type rank_count_type = {STORE_U32, parse_rank_count};
-const struct value_type seconds_type = {STORE_U64, parse_seconds};
-const struct value_type choice_type = {STORE_U32, parse_choice};
-const struct value_type stdin_type = {STORE_U32, parse_stdin};
-const struct value_type port_range_type = {STORE_U32, parse_port_range};
-const struct value_type text_type = {STORE_TEXT, parse_text};
-const struct value_type backend_type = {STORE_TEXT, parse_backend};
-const struct value_type pattern_type = {STORE_TEXT, parse_pattern};
-const struct value_type list_type = {STORE_WORDS, parse_list};
-const struct value_type quoted_type = {STORE_WORDS, parse_quoted};
-const struct value_type assignment_type = {STORE_WORDS, parse_assignment};
-
-void value_pack(enum storage storage, const void *field, struct evbuffer *out)
-{
-    switch (storage) {
-    case STORE_BOOL:
-        pack_u32(out, *(const bool *)field);
-        break;
-    case STORE_U32:
-        pack_u32(out, *(const uint32_t *)field);
-        break;
-    case STORE_U64:
-        pack_u64(out, *(const uint64_t *)field);
-        break;
-    case STORE_TEXT:
-        pack_string(out, *(char *const *)field);
-        break;
-    case STORE_WORDS:
-        pack_words(out, field);
-        break;
-    }
-}
-
-void value_unpack(enum storage storage, void *field, struct reader *in)
-{
-    switch (storage) {
-    case STORE_BOOL:
-        *(bool *)field = unpack_u32(in);
-        break;
-    case STORE_U32:
-        *(uint32_t *)field = unpack_u32(in);
-        break;
-    case STORE_U64:
-        *(uint64_t *)field = unpack_u64(in);
-        break;
-    case STORE_TEXT:
-        *(char **)field = unpack_optional(in);
-        break;
-    case STORE_WORDS:
-        unpack_words(in, field);
-        break;
-    }
-}
-
-void value_clear(enum storage storage, void *field)
-{
-    if (storage == STORE_WORDS)
-        words_clear(field);
-    if (storage == STORE_TEXT) {
-        free(*(char **)field);
-        *(char **)field = NULL;
-    }
-}
+const struct value_type flag_type = {STORE_BOOL, parse_flag, REPEAT_REPLACES};
+const struct value_type answer_type = {STORE_U32, parse_answer, REPEAT_REPLACES};
+const struct value_type count_type = {STORE_U32, parse_any_count, REPEAT_REPLACES};
+const struct value_type rank_count_type = {STORE_U32, parse_rank_count, REPEAT_REPLACES};
+const struct value_type seconds_type = {STORE_U64, parse_seconds, REPEAT_REPLACES};
+const struct value_type choice_type = {STORE_U32, parse_choice, REPEAT_REPLACES};
+const struct value_type stdin_type = {STORE_U32, parse_stdin, REPEAT_REPLACES};
+const struct value_type port_range_type = {STORE_U32, parse_port_range, REPEAT_REPLACES};
+const struct value_type text_type = {STORE_TEXT, parse_text, REPEAT_REPLACES};
+const struct value_type backend_type = {STORE_TEXT, parse_backend, REPEAT_REPLACES};
+const struct value_type pattern_type = {STORE_TEXT, parse_pattern, REPEAT_REPLACES};
+const struct value_type destination_type = {STORE_TEXT, parse_destination, REPEAT_REPLACES};
+const struct value_type label_type = {STORE_TEXT, parse_label, REPEAT_REPLACES};
+const struct value_type mapping_type = {STORE_TEXT, parse_mapping, REPEAT_REPLACES};
+const struct value_type ranking_type = {STORE_TEXT, parse_ranking, REPEAT_REPLACES};
+const struct value_type binding_type = {STORE_TEXT, parse_binding, REPEAT_REPLACES};
+const struct value_type memory_type = {STORE_TEXT, parse_memory, REPEAT_REPLACES};
+const struct value_type gpu_type = {STORE_TEXT, parse_gpus, REPEAT_REPLACES};
+const struct value_type list_type = {STORE_WORDS, parse_list, REPEAT_ADDS};
+const struct value_type quoted_type = {STORE_WORDS, parse_quoted, REPEAT_REPLACES};
+const struct value_type assignment_type = {STORE_WORDS, parse_assignment, REPEAT_MERGES};

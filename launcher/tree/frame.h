@@ -36,10 +36,11 @@ enum frame_type {
     FRAME_STALLED,    /* nothing */
     FRAME_WAITING,    /* node, a bit for each kind of collective waited in, the waiting ranks */
     FRAME_WANT_INPUT, /* whether any rank of the host still reads */
+    FRAME_SURVEY,     /* a dry run's findings on one host */
     FRAME_LEFTOVERS,  /* host, how many processes were killed there */
     FRAME_LOST,       /* first host, hosts, why (empty if we gave up on them ourselves) */
     FRAME_FAULT,      /* text: an error of ours, which ends the job */
-    FRAME_NOTE,       /* text, for --verbose */
+    FRAME_NOTE,       /* text, for --verbose or --report-bindings */
 
     /* From one daemon to another. */
     FRAME_MESSAGE, /* raw bytes of the exchange's */

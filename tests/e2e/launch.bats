@@ -15,12 +15,22 @@ load common
     [[ $output =~ ^mpiexec\.rollcall\ \(rollcall\)\ [0-9]+\.[0-9]+ ]]
 }
 
+@test "every option and spelling in --help is in the manual" {
+    launch 0 --help all
+    page=$(sed 's/\\&//g' "$PREFIX/share/man/man1/mpiexec.rollcall.1")
+    for name in $(grep -oE '(^| )--?[A-Za-z][a-z-]*' <<<"$output" | sed -E 's/^ ?--?//' | sort -u); do
+        grep -qE "^\.(It )?Fl (.* )?-?$name( |$)" <<<"$page" || { echo "missing: $name" && false; }
+    done
+}
+
 @test "a usage error names its cause and gives 125" {
     launch 125 --hostfle x true
     same "$stderr" "mpiexec: unknown option --hostfle; did you mean --hostfile?"
     same "$output" ""
     launch 125 -n 2x true
-    contains "$stderr" '-n: "2x" is not a number of ranks'
+    contains "$stderr" '-n: "2x" is not a number from 1'
+    launch 125 -n 0 true
+    contains "$stderr" '-n: "0" is not a number from 1'
     launch 125 -n
     contains "$stderr" "-n needs a value"
     launch 125 -n 2

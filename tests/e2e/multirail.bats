@@ -136,6 +136,17 @@ notices_a_cut() {
     ((ETH0 <= 1 && ETH1 >= 19))
 }
 
+@test "a bound rank's fixed rail is the one next to its CPUs" {
+    cpu=$(python3 -c 'import os; print(min(os.sched_getaffinity(0)))')
+    mkdir -p sysfs/eth{0,1}/device
+    echo 1000-1003 >sysfs/eth0/device/local_cpulist
+    echo "$cpu,1004-1007" >sysfs/eth1/device/local_cpulist
+    on n1 mount --bind "$WORK/sysfs" /sys/class/net
+    echo "on n1 umount /sys/class/net" >.restore-sysfs
+    MULTIRAIL_HOOKS=counters across 0 --rails eth0,eth1 --rail-policy -1:fixed --bind-to "list:$cpu" -- large
+    same "$(counter 1 0 read_bytes) $(counter 1 1 read_bytes)" "0 200"
+}
+
 @test "the FI_OFI_MRAIL_ variables are honoured, and the options win" {
     export FI_OFI_MRAIL_ADDR=n1-eth1,10.77.0.11 FI_OFI_MRAIL_CONFIG=-1:fixed
     counting across 0 -- info large

@@ -60,14 +60,14 @@ TEST(a_page_gives_each_line_one_rank_and_one_label)
 {
     struct page page = {0};
     struct evbuffer *out = evbuffer_new();
-    page_add_output(&page, 0, STREAM_OUT, true, span_from("a\nb"), out);
-    page_add_output(&page, 0, STREAM_OUT, true, span_from("c\nd"), out);
-    page_add_output(&page, 12, STREAM_OUT, true, span_from("\ne"), out);
+    page_add_output(&page, 0, STREAM_OUT, "[0] ", span_from("a\nb"), out);
+    page_add_output(&page, 0, STREAM_OUT, "[0] ", span_from("c\nd"), out);
+    page_add_output(&page, 12, STREAM_OUT, "[12] ", span_from("\ne"), out);
     page_add_message(&page, "odd\033[2J", out);
     assert_drained(out, "[0] a\n[0] bc\n[0] d\n[12] \n[12] e\nmpiexec: odd\\x1b[2J\n");
-    page_add_output(&page, 3, STREAM_OUT, false, span_from("a"), out);
-    page_add_output(&page, 3, STREAM_ERR, false, span_from("b"), out);
-    page_add_output(&page, 4, STREAM_OUT, false, span_from("c"), out);
+    page_add_output(&page, 3, STREAM_OUT, NULL, span_from("a"), out);
+    page_add_output(&page, 3, STREAM_ERR, NULL, span_from("b"), out);
+    page_add_output(&page, 4, STREAM_OUT, NULL, span_from("c"), out);
     assert_made(buffer_to_string(out), "ab\nc");
 }
 

@@ -13,7 +13,7 @@ static int set_up(void **state)
     words_split(&job.layout.nodes, "a b", " ");
     layout_append(&job.layout, 0, 2);
     layout_append(&job.layout, 1, 2);
-    verdict_init(&verdict, 4, false);
+    verdict_init(&verdict, 4, &job.request.settings);
     return 0;
 }
 

@@ -1,0 +1,32 @@
+/* Gives one host's ranks their CPUs and memory. Nothing here looks at the system. */
+#ifndef LAUNCHER_PLAN_BIND_H
+#define LAUNCHER_PLAN_BIND_H
+
+#include "launcher/plan/job.h"
+#include "launcher/plan/topology.h"
+
+/* What one rank is bound to. Zeroed is nothing. */
+struct seat {
+    uint32_t rank;
+    struct rankset cpus;
+    struct rankset memory; /* NUMA nodes */
+    bool interleaved;
+    struct env gpus; /* the variables that choose them */
+};
+
+/* Whether the job asks for anything that takes a topology. */
+bool bind_is_wanted(const struct job *job);
+bool bind_wants_gpus(const struct program *program);
+
+/* The seats hold the host's ranks, ascending. Clear them afterwards, also after a failure. */
+int bind_cpus(struct seat *seats, size_t count, const struct job *job,
+              const struct topology *topology, struct error *error);
+void seat_clear(struct seat *seat);
+
+/* Whether ranks may share what there is not enough of. */
+bool bind_may_share(const struct job *job);
+
+/* "[BB/..][../..]": brackets are sockets, slashes part cores. The caller frees it. */
+char *bind_draw(const struct seat *seat, const struct topology *topology);
+
+#endif

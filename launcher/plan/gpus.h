@@ -1,0 +1,11 @@
+/* Gives one host's ranks their GPUs. Nothing here looks at the system. */
+#ifndef LAUNCHER_PLAN_GPUS_H
+#define LAUNCHER_PLAN_GPUS_H
+
+#include "launcher/plan/bind.h"
+
+/* After bind_cpus. `env` is the ranks', and may already list the devices to choose among. */
+int bind_gpus(struct seat *seats, size_t count, const struct job *job,
+              const struct topology *topology, const struct env *env, struct error *error);
+
+#endif

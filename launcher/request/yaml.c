@@ -1,0 +1,262 @@
+/* Builds a document from libyaml's events, within limits that aliases cannot get round. */
+#include "launcher/request/document.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <yaml.h>
+
+#include "util/module.h"
+
+enum {
+    MOST_LEVELS = 16
+};
+
+struct anchor {
+    char *name;
+    struct item *item;
+};
+
+struct builder {
+    struct document *document;
+    size_t most_bytes;
+    struct {
+        struct item *item;
+        char *anchor;
+    } open[MOST_LEVELS];
+    unsigned depth;
+    void *anchors;
+    unsigned line;
+    struct error *error;
+};
+
+static int compare_anchors(const void *one, const void *other)
+{
+    return strcmp(((const struct anchor *)one)->name, ((const struct anchor *)other)->name);
+}
+
+static void anchor_destroy(void *anchor)
+{
+    free(((struct anchor *)anchor)->name);
+    free(anchor);
+}
+
+/* Only a finished item is named, so none can contain itself. */
+static void name_item(struct builder *builder, const char *name, struct item *item)
+{
+    if (!name)
+        return;
+    struct anchor *anchor = xmalloc(sizeof *anchor);
+    *anchor = (struct anchor){xstrdup(name), item};
+    struct anchor **place = xchecked(tsearch(anchor, &builder->anchors, compare_anchors));
+    if (*place != anchor)
+        anchor_destroy(*place);
+    *place = anchor;
+}
+
+static struct item *item_create(struct builder *builder, enum item_kind kind, const char *text)
+{
+    struct item *item = xmalloc(sizeof *item);
+    *item = (struct item){
+        .kind = kind,
+        .line = builder->line,
+        .text = xstrdup(text),
+        .weight = strlen(text) + 1,
+        .levels = kind >= ITEM_LIST,
+    };
+    APPEND(builder->document->all, builder->document->count, item);
+    return item;
+}
+
+static int refuse_depth(const struct builder *builder)
+{
+    return FAIL(builder->error, "nested more deeply than the limit of %d levels", MOST_LEVELS);
+}
+
+static int attach(struct builder *builder, struct item *item)
+{
+    if (builder->depth == 0 && builder->document->root)
+        return FAIL(builder->error, "a second document; the file may hold only one");
+    if (builder->depth == 0) {
+        builder->document->root = item;
+        return 0;
+    }
+    struct item *parent = builder->open[builder->depth - 1].item;
+    if (parent->kind == ITEM_MAP && parent->count % 2 == 0 && item->kind != ITEM_TEXT)
+        return FAIL(builder->error, "a key must be a word");
+    APPEND(parent->children, parent->count, item);
+    parent->weight += item->weight;
+    parent->levels = MAX(parent->levels, item->levels + 1);
+    if (parent->weight > builder->most_bytes)
+        return FAIL(builder->error,
+                    "with its aliases written out, larger than the limit of %zu MiB",
+                    builder->most_bytes >> 20);
+    return builder->depth + item->levels > MOST_LEVELS ? refuse_depth(builder) : 0;
+}
+
+static int add_scalar(struct builder *builder, const yaml_event_t *event)
+{
+    const char *text = (const char *)event->data.scalar.value;
+    if (strlen(text) != event->data.scalar.length)
+        return FAIL(builder->error, "a value holds a NUL, which no argument or variable can");
+    const bool null = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+                      (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
+    struct item *item = item_create(builder, null ? ITEM_NULL : ITEM_TEXT, text);
+    name_item(builder, (const char *)event->data.scalar.anchor, item);
+    return attach(builder, item);
+}
+
+static int add_alias(struct builder *builder, const yaml_event_t *event)
+{
+    const struct anchor wanted = {.name = (char *)event->data.alias.anchor};
+    struct anchor **found = tfind(&wanted, &builder->anchors, compare_anchors);
+    return found ? attach(builder, (*found)->item)
+                 : FAIL(builder->error, "*%.80s names no anchor before it", wanted.name);
+}
+
+static int open_item(struct builder *builder, enum item_kind kind, const yaml_char_t *anchor)
+{
+    if (builder->depth == MOST_LEVELS)
+        return refuse_depth(builder);
+    builder->open[builder->depth].item = item_create(builder, kind, "");
+    builder->open[builder->depth++].anchor = anchor ? xstrdup((const char *)anchor) : NULL;
+    return 0;
+}
+
+static int compare_keys(const void *one, const void *other)
+{
+    return strcmp(one, other);
+}
+
+static void keep(void *key)
+{
+    (void)key;
+}
+
+/* Adds the pairs whose keys are new. A key of the map's `own` must be. */
+static int add_pairs(struct builder *builder, struct item *map, const struct item *from, bool own,
+                     void **keys)
+{
+    if (from->kind != ITEM_MAP)
+        return FAIL(builder->error, "only a mapping can be merged with <<");
+    for (size_t i = 0; i < from->count; i += 2) {
+        struct item *key = from->children[i];
+        if (strcmp(key->text, "<<") == 0)
+            continue;
+        if (!tfind(key->text, keys, compare_keys)) {
+            xchecked(tsearch(key->text, keys, compare_keys));
+            APPEND(map->children, map->count, key);
+            APPEND(map->children, map->count, from->children[i + 1]);
+        } else if (own) {
+            builder->line = key->line;
+            return FAIL(builder->error, "\"%.80s\" is given twice", key->text);
+        }
+    }
+    return 0;
+}
+
+static int resolve_merges(struct builder *builder, struct item *map)
+{
+    const struct item written = *map;
+    void *keys = NULL;
+    map->children = NULL;
+    map->count = 0;
+    struct item own = {0};
+    int result = add_pairs(builder, &own, &written, true, &keys);
+    for (size_t i = 0; i < written.count; i += 2) {
+        struct item *const *sources = &written.children[i + 1];
+        const bool several = (*sources)->kind == ITEM_LIST;
+        const size_t count = strcmp(written.children[i]->text, "<<") != 0 ? 0
+                             : several                                    ? (*sources)->count
+                                                                          : 1;
+        for (size_t j = 0; result == 0 && j < count; j++)
+            result =
+                add_pairs(builder, map, several ? (*sources)->children[j] : *sources, false, &keys);
+    }
+    /* The map's own come last, so that they also override a merged key that is spelt otherwise. */
+    for (size_t i = 0; i < own.count; i++)
+        APPEND(map->children, map->count, own.children[i]);
+    free(own.children);
+    tdestroy(keys, keep);
+    free(written.children);
+    return result;
+}
+
+static int close_item(struct builder *builder)
+{
+    struct item *item = builder->open[--builder->depth].item;
+    name_item(builder, builder->open[builder->depth].anchor, item);
+    free(builder->open[builder->depth].anchor);
+    builder->line = item->line;
+    return item->kind == ITEM_MAP && resolve_merges(builder, item) < 0 ? -1 : attach(builder, item);
+}
+
+static int take_event(struct builder *builder, const yaml_event_t *event)
+{
+    builder->line = (unsigned)event->start_mark.line + 1;
+    switch (event->type) {
+    case YAML_SCALAR_EVENT:
+        return add_scalar(builder, event);
+    case YAML_ALIAS_EVENT:
+        return add_alias(builder, event);
+    case YAML_SEQUENCE_START_EVENT:
+        return open_item(builder, ITEM_LIST, event->data.sequence_start.anchor);
+    case YAML_MAPPING_START_EVENT:
+        return open_item(builder, ITEM_MAP, event->data.mapping_start.anchor);
+    case YAML_SEQUENCE_END_EVENT:
+    case YAML_MAPPING_END_EVENT:
+        return builder->depth ? close_item(builder) : 0;
+    default:
+        return 0;
+    }
+}
+
+static int explain(struct builder *builder, const yaml_parser_t *parser, struct span text)
+{
+    builder->line = (unsigned)parser->problem_mark.line + 1;
+    /* For bytes that are not UTF-8 it gives an offset and no line. */
+    for (size_t i = 0;
+         parser->error == YAML_READER_ERROR && i < MIN(parser->problem_offset, text.size); i++)
+        builder->line += text.data[i] == '\n';
+    const bool tab = parser->buffer.pointer && *parser->buffer.pointer == '\t';
+    return FAIL(builder->error, "%s",
+                tab               ? "a tab; YAML is indented with spaces"
+                : parser->problem ? parser->problem
+                                  : "not YAML");
+}
+
+static int parse(struct document *document, struct span text, size_t most_bytes,
+                 struct error *error)
+{
+    struct builder builder = {.document = document, .most_bytes = most_bytes, .error = error};
+    yaml_parser_t parser;
+    xchecked(yaml_parser_initialize(&parser) ? &parser : NULL);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text.data, text.size);
+    int result = 0;
+    for (bool more = true; more && result == 0;) {
+        yaml_event_t event;
+        result = yaml_parser_parse(&parser, &event) ? take_event(&builder, &event)
+                                                    : explain(&builder, &parser, text);
+        more = event.type != YAML_STREAM_END_EVENT;
+        yaml_event_delete(&event);
+    }
+    while (builder.depth > 0)
+        free(builder.open[--builder.depth].anchor);
+    tdestroy(builder.anchors, anchor_destroy);
+    yaml_parser_delete(&parser);
+    return result < 0 ? FAIL_WITHIN(error, "%u: ", builder.line) : 0;
+}
+
+static void clear(struct document *document)
+{
+    for (size_t i = 0; i < document->count; i++) {
+        free(document->all[i]->text);
+        free(document->all[i]->children);
+        free(document->all[i]);
+    }
+    free(document->all);
+    *document = (struct document){0};
+}
+
+MODULE_EXPORT const struct yaml_module rollcall_yaml_module = {parse, clear};

@@ -1,0 +1,171 @@
+/* Binding on a host with two sockets of four cores of two threads, numbered as Linux does: the
+ * threads of core 0 are CPUs 0 and 8. Each socket is a NUMA node with two L2 caches and two GPUs.
+ */
+#include "tests/unit/request.h"
+
+#include "launcher/plan/gpus.h"
+
+enum {
+    ALL = 0xffff
+};
+
+static char *describe(const struct seat *seats, size_t count)
+{
+    struct words words = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct rank_binding binding;
+        rank_binding_describe(&binding, &seats[i]);
+        words_take(&words,
+                   xasprintf("%s%s%s%s%s", binding.cpus ? binding.cpus : "*",
+                             binding.memory ? "/m" : "", binding.memory ? binding.memory : "",
+                             binding.gpus ? "/g" : "", binding.gpus ? binding.gpus : ""));
+        rank_binding_clear(&binding);
+    }
+    char *text = words_join(&words, " ");
+    words_clear(&words);
+    return text;
+}
+
+/* `allowed` is a mask of CPU numbers. */
+static void check(unsigned allowed, const char *line, const char *expected)
+{
+    struct rank_range sockets[2][2] = {{{0, 4}, {8, 12}}, {{4, 8}, {12, 16}}};
+    struct gpu gpus[] = {{GPU_NVIDIA, {sockets[1], 2}},
+                         {GPU_NVIDIA, {sockets[1], 2}},
+                         {GPU_NVIDIA, {sockets[0], 2}},
+                         {GPU_NVIDIA, {sockets[0], 2}}};
+    struct cpu cpus[16];
+    struct topology topology = {cpus, 0, gpus, COUNT_OF(gpus), {&(struct rank_range){0, 2}, 1}};
+    for (uint32_t thread = 0; thread < 16; thread++) {
+        const uint32_t core = thread / 2;
+        const uint32_t number = core + thread % 2 * 8;
+        if (allowed >> number & 1)
+            cpus[topology.cpu_count++] = (struct cpu){
+                number, core / 4, {thread, core, core, core / 2, core / 4, core / 4, core / 4}};
+    }
+    struct plan plan;
+    struct error error;
+    assert_int_equal(plan_from(&plan, line, &error), 0);
+    const struct job *job = &plan.job;
+    struct seat seats[20] = {0};
+    for (uint32_t rank = 0; rank < job->layout.size; rank++)
+        seats[rank].rank = rank;
+    if (bind_cpus(seats, job->layout.size, job, &topology, &error) < 0 ||
+        bind_gpus(seats, job->layout.size, job, &topology, &job->env, &error) < 0) {
+        assert_contains(error.text, expected);
+    } else {
+        char *found = describe(seats, job->layout.size);
+        if (strcmp(found, expected) != 0)
+            fail_msg("%s gives \"%s\", not \"%s\"", line, found, expected);
+        free(found);
+    }
+    for (size_t i = 0; i < COUNT_OF(seats); i++)
+        seat_clear(&seats[i]);
+    plan_clear(&plan);
+}
+
+TEST(ranks_bind_to_each_kind_of_object)
+{
+    check(ALL, "-n 2 x", "* *");
+    check(ALL, "-n 3 --bind-to hwthread x", "0 8 1");
+    check(ALL, "-n 3 --bind-to core x", "0,8 1,9 2,10");
+    check(ALL, "-n 3 --bind-to l2cache x", "0-1,8-9 2-3,10-11 4-5,12-13");
+    check(ALL, "-n 3 --bind-to numa x", "0-3,8-11 4-7,12-15 0-3,8-11");
+    check(ALL, "-n 2 --bind-to core:3 x", "0-2,8-10 3-5,11-13");
+    check(ALL, "-n 2 --cpu-bind depth -d 3 x", "0-2 3-5");
+}
+
+TEST(map_by_deals_and_rank_by_numbers)
+{
+    check(ALL, "-n 3 --map-by socket --bind-to core x", "0,8 4,12 1,9");
+    check(ALL, "-n 3 --map-by socket --bind-to core --rank-by core x", "0,8 1,9 4,12");
+    check(ALL, "-n 2 --map-by core --bind-to socket x", "0-3,8-11 0-3,8-11");
+    check(ALL, "-n 3 --map-by core --bind-to hwthread x", "0 1 2");
+    check(ALL, "--map-by ppr:2:socket --bind-to core x", "0,8 1,9 4,12 5,13");
+    check(ALL, "--map-by ppr:2:socket --bind-to core --rank-by socket x", "0,8 4,12 1,9 5,13");
+    check(ALL, "-n 2 --map-by socket x", "0-3,8-11 4-7,12-15");
+    check(ALL, "-n 3 --map-by ppr:2:core --bind-to hwthread x", "0 8 1");
+}
+
+TEST(a_rank_may_have_several_cpus)
+{
+    check(ALL, "-n 2 --cpus-per-rank 2 x", "0-1,8-9 2-3,10-11");
+    check(ALL, "-n 2 --cpus-per-rank 3 --bind-to hwthread x", "0-1,8 2,9-10");
+    check(ALL, "-n 2 --map-by socket:PE=3 x", "0-2,8-10 4-6,12-14");
+    check(ALL, "-n 3 --map-by socket:PE=3 x",
+          "rank 2 does not fit: it needs 3 free cores in one socket");
+    check(ALL, "-n 2 --cpus-per-rank 9 --bind-to none x", "* *");
+    check(ALL, "-n 1 -d 3 x : -n 2 -d 1 y : -n 1 z", "0-2,8-10 3,11 4,12 5,13");
+}
+
+TEST(ranks_stay_inside_an_uneven_cpuset)
+{
+    const unsigned uneven = 1 << 3 | 1 << 4 | 1 << 12 | 1 << 5 | 1 << 15;
+    check(uneven, "-n 4 --bind-to core x", "3 4,12 5 15");
+    check(uneven, "-n 4 --map-by socket --bind-to core x", "3 4,12 5 15");
+    check(uneven, "-n 2 --bind-to socket x", "3 4-5,12,15");
+    check(uneven, "-n 5 --bind-to core x",
+          "rank 4 does not fit: it needs 1 free core, and the job may use 4 cores here; "
+          "--oversubscribe");
+    check(uneven, "-n 5 --bind-to core --oversubscribe x", "3 4,12 5 15 3");
+    check(uneven, "-n 1 -d 5 --oversubscribe x", "it needs 5 free cores");
+    check(uneven, "-n 1 --bind-to list:3-6 x",
+          "CPU 6 is not one of those that the job may use: 3-5,12,15");
+    check(0x3, "-n 5 --bind-to socket x", "0-1 0-1 0-1 0-1 0-1");
+}
+
+TEST(lists_and_masks_name_cpus)
+{
+    check(ALL, "-n 2 --cpu-bind list:0-3:4,7 x", "0-3 4,7");
+    check(ALL, "-n 2 --cpu-bind mask:0x103:f0 x", "0-1,8 4-7");
+    check(ALL, "-n 2 -bind-to user:0+2,5 x", "0,2 5");
+    check(ALL, "-n 3 --bind-to list:0:1 x", "too few for this host's ranks");
+}
+
+TEST(memory_follows_the_cpus_or_a_list)
+{
+    check(ALL, "-n 2 --map-by socket --bind-to core --mem-bind local x", "0,8/m0 4,12/m1");
+    check(ALL, "-n 2 --mem-bind local x", "0-3,8-11/m0 4-7,12-15/m1");
+    check(ALL, "-n 1 --mem-bind interleave x", "*/m0-1");
+    check(ALL, "-n 2 --mem-bind list:1:0 x", "*/m1 */m0");
+    check(ALL, "-n 1 --mem-bind list:2 x", "NUMA node 2 is not one");
+}
+
+TEST(dialects_have_their_own_defaults)
+{
+    check(ALL, "--dialect openmpi -n 2 x", "0,8 1,9");
+    check(ALL, "--dialect openmpi -n 3 x", "0-3,8-11 4-7,12-15 0-3,8-11");
+    check(0x3, "--dialect openmpi -n 3 x", "* * *");
+    check(0x3, "--dialect hydra -n 3 -bind-to core x", "0 1 0");
+}
+
+TEST(gpus_are_the_nearest_of_those_listed)
+{
+    check(ALL, "-n 2 --map-by socket --gpus-per-rank 2 x", "0-3,8-11/g2,3 4-7,12-15/g0,1");
+    check(ALL, "-n 3 --bind-to core --gpus-per-rank 1 x", "0,8/g2 1,9/g3 2,10/g0");
+    check(ALL, "-n 3 --bind-to core --gpu-bind closest x", "0,8/g2 1,9/g3 2,10/g2");
+    check(ALL, "CUDA_VISIBLE_DEVICES=1,3 -n 2 --map-by socket --gpus-per-rank 1 x",
+          "0-3,8-11/g3 4-7,12-15/g1");
+    check(ALL, "ROCR_VISIBLE_DEVICES=GPU-a,GPU-b -n 2 --gpu-bind list:1:0-1 x",
+          "*/gGPU-b */gGPU-a,GPU-b");
+    check(ALL, "-n 5 --gpus-per-rank 1 x", "rank 4 does not fit: it needs 1 free GPU");
+    check(ALL, "-n 5 --gpus-per-rank 1 --oversubscribe x", "*/g0 */g1 */g2 */g3 */g0");
+    check(ALL, "-n 1 --gpu-bind list:4 x", "there is no GPU 4");
+    check(ALL, "CUDA_VISIBLE_DEVICES= -n 1 --gpus-per-rank 1 x",
+          "CUDA_VISIBLE_DEVICES lists no GPU");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(ranks_bind_to_each_kind_of_object),
+        cmocka_unit_test(map_by_deals_and_rank_by_numbers),
+        cmocka_unit_test(a_rank_may_have_several_cpus),
+        cmocka_unit_test(ranks_stay_inside_an_uneven_cpuset),
+        cmocka_unit_test(lists_and_masks_name_cpus),
+        cmocka_unit_test(memory_follows_the_cpus_or_a_list),
+        cmocka_unit_test(dialects_have_their_own_defaults),
+        cmocka_unit_test(gpus_are_the_nearest_of_those_listed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -28,3 +28,9 @@ hmac_la_LDFLAGS = $(module_ldflags)
 hmac_la_LIBADD = $(NETTLE_LIBS)
 
 EXTRA_DIST += conf/example.pbs conf/example.sbatch
+
+check_PROGRAMS += tests/unit/allocation tests/unit/handshake
+unit_tests += tests/unit/allocation tests/unit/handshake
+tests_unit_handshake_SOURCES = tests/unit/handshake.c launcher/tree/hmac.c
+tests_unit_handshake_CPPFLAGS = $(hmac_la_CPPFLAGS)
+tests_unit_handshake_LDADD = $(LDADD) $(NETTLE_LIBS)

@@ -75,7 +75,8 @@ static _Noreturn void escort(const struct agent *agent, const struct order *orde
     }
     int status;
     if (outwait(worker, signals, STDIN_FILENO, CLEAN_UP_MS, &status)) {
-        dprintf(STDERR_FILENO, "the %s agent %s\n", agent->name, process_describe_end(status));
+        if (status != 0)
+            dprintf(STDERR_FILENO, "it %s\n", process_describe_end(status));
         _exit(0);
     }
     kill(worker, agent->stop_signal);

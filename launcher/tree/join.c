@@ -97,7 +97,9 @@ static int call_parent(const struct caller *caller, int head, const char *direct
     }
     if (strcmp(answer, JOIN_STAY) != 0)
         _exit(0);
+    /* The head hangs up once it knows. Until then it would take our exit for a failure to start. */
     join_say(head, JOIN_JOINED);
+    read_line(head, caller, answer);
     close(head);
     return fd;
 }

@@ -92,7 +92,7 @@ static void tell_failure(struct muster *muster)
 {
     char *words = fleet_last_words(muster->fleet);
     char *why = xasprintf("cannot start a daemon on %s: %s%s%s", muster->culprit->name,
-                          muster->cause, *muster->cause && *words ? "; it said: " : "", words);
+                          muster->cause, *words ? "; it said: " : "", words);
     free(muster->cause);
     muster->cause = NULL;
     muster->ops->lost(muster->owner, (uint32_t)(muster->culprit - muster->recruits), why);
@@ -221,7 +221,7 @@ static void on_task_ended(void *owner, const char *host, int status, const char 
 {
     struct muster *muster = owner;
     struct recruit *recruit = find(muster, host);
-    /* One that is with its parent may fail before its word of that has been read. */
+    /* It may have said why. */
     if (recruit && recruit->call)
         channel_poll(recruit->call);
     if (!recruit || recruit->joined)
@@ -244,7 +244,8 @@ static void on_fleet_over(void *owner)
 {
     struct muster *muster = owner;
     if (muster->awaited)
-        blame(first_missing(muster), xstrdup(""));
+        blame(first_missing(muster),
+              xasprintf("the %s agent has ended", agents[muster->settings->agent]->name));
     muster->ops->over(muster->owner);
 }
 

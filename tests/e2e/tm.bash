@@ -24,8 +24,9 @@ use_mock() {
 
 submit_script() {
     if [[ $REAL_PBS ]]; then
-        JOB=$(as-user qsub -o /dev/null -e /dev/null \
-            -l select=host=n1:ncpus=2:mpiprocs=2+host=n2:ncpus=1+host=n3:ncpus=1 script)
+        # As a command, so that no login shell stands above it to die of a signal.
+        JOB=$(as-user qsub -f -o /dev/null -e /dev/null \
+            -l select=host=n1:ncpus=2:mpiprocs=2+host=n2:ncpus=1+host=n3:ncpus=1 -- "$WORK/script")
         return
     fi
     JOB=$((++SUBMITTED)).n0

@@ -57,6 +57,7 @@ struct agent {
     void (*interpret)(const char *line, struct news *news);
     int stop_signal; /* makes that process end the tasks that are left */
     bool starts_own_host;
+    bool kills_keepers; /* along with the task, so that files may be left */
 };
 
 /* By enum agent_kind, from AGENT_LOCAL on. */
@@ -71,6 +72,9 @@ extern const struct agent lsf_agent;
 
 /* The argument that makes mpiexec.rollcall a daemon. */
 #define DAEMON_ARGUMENT "--daemon"
+
+/* In place of where to call, has a daemon only remove what the launch has left on its host. */
+#define SWEEP_CONTACT "sweep"
 
 /* How a line starts, before the host's name, that a daemon writes to a stderr shared with others.
  */

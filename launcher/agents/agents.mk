@@ -19,7 +19,8 @@ liblauncher_la_SOURCES += \
 	launcher/tree/handshake.c launcher/tree/handshake.h \
 	launcher/tree/join.c launcher/tree/join.h \
 	launcher/tree/muster.c launcher/tree/muster.h \
-	launcher/node/echo.c launcher/node/echo.h
+	launcher/node/echo.c launcher/node/echo.h \
+	launcher/node/remains.c launcher/node/remains.h
 
 pkglib_LTLIBRARIES += hmac.la
 hmac_la_SOURCES = launcher/tree/hmac.c launcher/tree/hmac.h

@@ -51,6 +51,24 @@ static bool outwait(pid_t worker, int signals, int leash, int milliseconds, int 
     return true;
 }
 
+/* Returns the worker's wait status, which is 0 if we had to stop it. */
+static int oversee(const struct agent *agent, const struct order *order, int signals, int leash,
+                   struct error *error)
+{
+    const pid_t worker = agent->start_all(order, error);
+    if (worker < 0)
+        return -1;
+    int status;
+    if (outwait(worker, signals, leash, CLEAN_UP_MS, &status))
+        return status;
+    kill(worker, agent->stop_signal);
+    if (!outwait(worker, signals, -1, STOP_MS, &status)) {
+        kill(worker, SIGKILL);
+        waitpid(worker, NULL, 0);
+    }
+    return 0;
+}
+
 /* Keeps the pipe's reading end too, or the launcher's death would bring the worker a SIGPIPE. */
 static _Noreturn void escort(const struct agent *agent, const struct order *order, int leash,
                              const int talk[2])
@@ -68,21 +86,18 @@ static _Noreturn void escort(const struct agent *agent, const struct order *orde
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
     const int signals = signals_open(&wanted, &error);
-    const pid_t worker = signals < 0 ? -1 : agent->start_all(order, &error);
-    if (worker < 0) {
+    const int status = signals < 0 ? -1 : oversee(agent, order, signals, STDIN_FILENO, &error);
+    if (status < 0) {
         dprintf(STDERR_FILENO, "%s\n", error.text);
         _exit(STATUS_OUR_ERROR);
     }
-    int status;
-    if (outwait(worker, signals, STDIN_FILENO, CLEAN_UP_MS, &status)) {
-        if (status != 0)
-            dprintf(STDERR_FILENO, "it %s\n", process_describe_end(status));
-        _exit(0);
-    }
-    kill(worker, agent->stop_signal);
-    if (!outwait(worker, signals, -1, STOP_MS, &status)) {
-        kill(worker, SIGKILL);
-        waitpid(worker, NULL, 0);
+    if (status != 0)
+        dprintf(STDERR_FILENO, "it %s\n", process_describe_end(status));
+    const bool killed = WIFSIGNALED(status) || WEXITSTATUS(status) == STATUS_SIGNAL_BASE + SIGKILL;
+    if (killed && agent->kills_keepers) {
+        struct order sweep = *order;
+        sweep.contact = SWEEP_CONTACT;
+        oversee(agent, &sweep, signals, -1, &error);
     }
     _exit(0);
 }

@@ -154,4 +154,5 @@ const struct agent slurm_agent = {
     .interpret = interpret,
     .stop_signal = SIGTERM,
     .starts_own_host = true,
+    .kills_keepers = true,
 };

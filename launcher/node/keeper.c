@@ -3,12 +3,15 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/agents/agent.h"
 #include "launcher/node/daemon.h"
 #include "launcher/node/jobdir.h"
+#include "launcher/node/remains.h"
 #include "launcher/node/sweep.h"
 #include "launcher/tree/join.h"
 #include "util/fd.h"
@@ -66,6 +69,8 @@ static _Noreturn void keep(const struct caller *caller)
     char *directory = jobdir_create(&error);
     if (!directory)
         give_up(caller, &error, NULL);
+    if (caller)
+        remains_mark(&caller->secret, directory);
 
     const pid_t keeper = getpid();
     const pid_t daemon = fork();
@@ -122,7 +127,12 @@ void keeper_main(char *const *arguments)
         keep(NULL);
     signals_block();
     struct caller caller;
-    const int link = join_tree(&caller, arguments);
+    join_prepare(&caller, arguments);
+    if (strcmp(arguments[0], SWEEP_CONTACT) == 0) {
+        remains_remove(&caller.secret);
+        _exit(0);
+    }
+    const int link = join_tree(&caller, arguments[0]);
     if (getenv("PBS_JOBID") && getsid(0) == getpid())
         stay_behind(&caller, link);
     dup2(link, STDIN_FILENO);

@@ -104,7 +104,7 @@ static int call_parent(const struct caller *caller, int head, const char *direct
     return fd;
 }
 
-int join_tree(struct caller *caller, char *const *arguments)
+void join_prepare(struct caller *caller, char *const *arguments)
 {
     struct error error;
     const char *host = arguments[1] && arguments[2] ? arguments[2] : getenv("SLURMD_NODENAME");
@@ -114,9 +114,13 @@ int join_tree(struct caller *caller, char *const *arguments)
                 &(struct error){DAEMON_ARGUMENT " is for mpiexec.rollcall's own use"});
     if (take_secret(caller, &error) < 0)
         give_up(caller, STATUS_OUR_ERROR, &error);
+}
 
+int join_tree(const struct caller *caller, const char *contact)
+{
+    struct error error;
     char answer[LONGEST_LINE];
-    const int head = ask(caller, arguments[0], TO_HEAD, answer, &error);
+    const int head = ask(caller, contact, TO_HEAD, answer, &error);
     if (head < 0) {
         error_prefix(&error, "cannot reach mpiexec at ");
         give_up(caller, STATUS_UNREACHABLE, &error);

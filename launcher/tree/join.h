@@ -26,8 +26,11 @@ enum {
 };
 
 /* `arguments` are the head's contact, a timeout in milliseconds, and our host's name unless it is
- * in SLURMD_NODENAME. Returns the link. This blocks, and exits if it fails. */
-int join_tree(struct caller *caller, char *const *arguments);
+ * in SLURMD_NODENAME. Both of these block, and exit if they fail. */
+void join_prepare(struct caller *caller, char *const *arguments);
+
+/* Returns the link. */
+int join_tree(const struct caller *caller, const char *contact);
 
 /* Sends a line, which a socket that has carried only a handshake has room for. */
 PRINTF_LIKE(2, 3) void join_say(int fd, const char *format, ...);

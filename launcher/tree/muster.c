@@ -124,7 +124,8 @@ static void on_timer(void *owner)
         free(where);
         watch_stop(muster->timer);
     }
-    tell_failure(muster);
+    if (muster->culprit)
+        tell_failure(muster);
 }
 
 static void hang_up(struct recruit *recruit)

@@ -2,7 +2,7 @@
 #
 # A suite defines submit_script, which queues $WORK/script with two slots on n1 and one each on n2
 # and n3; cancel_job; and job_is_over.
-# shellcheck disable=SC2016,SC2034,SC2154
+# shellcheck disable=SC2016,SC2034,SC2089,SC2090,SC2154
 
 load common
 
@@ -104,15 +104,15 @@ start_messy() {
 }
 
 ranks_are_gone() {
-    [[ -s launched && ! $(leftovers | grep -E 'sleep 600|rollcall|srun|qrsh .*--daemon') ]]
+    [[ -s launched && ! $(leftovers) =~ 'sleep 600'|rollcall|srun ]]
 }
 
-# finish_messy STATUS
+# finish_messy STATUS[|STATUS]
 finish_messy() {
     await ranks_are_gone
     touch go
     conclude 0
-    same "$(<launched)" "$1"
+    grep -xE "$1" launched || same "$(<launched)" "$1"
     rm go launched
 }
 

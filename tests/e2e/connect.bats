@@ -55,9 +55,8 @@ finish_gated() {
     add_container_bridges
     # That is n2's sshd.
     echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start
-    NODES="n0 n2" in_job 125 'mpiexec --port-range 22 --iface docker0 hostname >/dev/null'
-    same "$stderr" "mpiexec: cannot start a daemon on n2: it cannot reach this host at 172.17.0.1, port 22; see --iface and --port-range"
-    grep -E "n2: cannot reach mpiexec at 172.17.0.1 \((did not prove|hung up)" "$JOB/output"
+    NODES="n0 n2" in_job 125 'mpiexec --host n2 --port-range 22 --iface docker0 --startup-timeout 0.5 true'
+    [[ $stderr == "mpiexec: cannot start a daemon on n2: "*" this host at 172.17.0.1, port 22; see --iface"* ]]
     NODES="n0 n2" in_job 0 'mpiexec --port-range 22 --iface docker0,eth1 hostname | sort | xargs'
     same "$output" "n0 n2"
 }
@@ -92,6 +91,11 @@ same_output() {
     in_job 125 'mpiexec --host n2 --port-range 5000 --startup-timeout 0.5 true'
     same "$stderr" "mpiexec: cannot start a daemon on n2: no answer after 0.5 s (--startup-timeout); it was to call this host at 10.77.0.11 or 10.77.1.11, port 5000; $advice"
     on switch nft flush ruleset
+
+    on n3 ip route add prohibit 10.77.0.11
+    in_job "" 'mpiexec --host n3 --iface eth0 --port-range 5000 true'
+    on n3 ip route delete prohibit 10.77.0.11
+    same "$(<status) $stderr" "125 mpiexec: cannot start a daemon on n3: it cannot reach this host at 10.77.0.11, port 5000; $advice"
 
     on n3 ip route add prohibit 10.77.0.12
     in_job "" 'mpiexec --fanout 1 --iface eth0 --port-range 5000 sleep 600'

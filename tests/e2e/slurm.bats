@@ -158,10 +158,20 @@ allocate() {
     contains "$stderr" "rollcall daemon on n2: it was killed by SIGKILL"
 }
 
+@test "slurm: scancel of the step, or SIGKILL of srun, leaves nothing, though it kills the keepers" {
+    start_messy
+    scancel "$JOB.0"
+    # Slurm's word of it, a rank's death or a link's end may come first.
+    finish_messy '125|137|143'
+    start_messy
+    kill -KILL "$(pgrep -x srun -P "$(pids_on n1 rollcall-escort)")"
+    finish_messy 125
+    contains "$stderr" "mpiexec: lost the daemon on n"
+}
+
 @test "slurm: the sample script runs" {
-    use_mpi mpich5 examples/hello.c
-    cp "$PROGRAM" app
+    ln -s "$(command -v hostname)" app
     PATH=$PREFIX/bin:$PATH as-user sbatch --ntasks-per-node 2 --output out <"$SOURCE/conf/example.sbatch"
     await job_is_over
-    same "$(grep -c ' of 4' out)" 4
+    same "$(sort out | uniq -c | awk '{ print $1 }' | xargs)" "2 2"
 }

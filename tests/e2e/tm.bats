@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Jobs of PBS and Torque, with ssh out of reach.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
 load tm
 
@@ -148,9 +148,8 @@ check_silent_task() {
 }
 
 @test "tm: the sample script runs" {
-    use_mpi mpich5 examples/hello.c
-    cp "$PROGRAM" app
+    ln -s "$(command -v hostname)" app
     cp "$SOURCE/conf/example.pbs" .
     in_job 0 "PBS_O_WORKDIR=$WORK PATH=$PREFIX/bin:\$PATH sh example.pbs"
-    same "$(grep -c ' of 4' out)" 4
+    same "$(sorted | xargs)" "n1 n1 n2 n3"
 }

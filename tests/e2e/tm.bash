@@ -4,6 +4,8 @@
 load batch
 
 REAL_PBS=${TEST_PBS_EXEC-}
+# OpenPBS can take over half a minute to retire a job that has ended.
+[[ ! $REAL_PBS ]] || AWAIT_SECONDS=60
 
 # use_mock openpbs|torque: has the next jobs find that library, where its own system has it.
 use_mock() {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,6 +21,14 @@ void fd_close(int *fd)
 void fd_set_nonblocking(int fd)
 {
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
+}
+
+bool fd_same_file(int one, int other)
+{
+    struct stat first;
+    struct stat second;
+    return one == other || (fstat(one, &first) == 0 && fstat(other, &second) == 0 &&
+                            first.st_dev == second.st_dev && first.st_ino == second.st_ino);
 }
 
 void fd_close_range(unsigned first, unsigned last)

@@ -9,6 +9,7 @@
 void fd_close(int *fd);
 
 void fd_set_nonblocking(int fd);
+bool fd_same_file(int one, int other);
 
 /* Closes first to last, inclusive. Makes only system calls, so a new child may use it. */
 void fd_close_range(unsigned first, unsigned last);

@@ -10,7 +10,8 @@
 
 /* A blocking write returns only when it is complete, so this is how finely we see progress. */
 enum {
-    MOST_WRITE = 256 * 1024
+    MOST_WRITE = 64 * 1024,
+    WATCHED_WRITE = 1024
 };
 
 struct batch {
@@ -39,6 +40,7 @@ struct writer {
     int failed_fd;
     int cause;
     bool closing;
+    _Atomic bool watched;
 };
 
 static void batch_destroy(struct batch *batch)
@@ -50,7 +52,8 @@ static void batch_destroy(struct batch *batch)
 static bool write_batch(struct writer *writer, const struct batch *batch)
 {
     while (evbuffer_get_length(batch->data)) {
-        const int count = evbuffer_write_atmost(batch->data, batch->fd, MOST_WRITE);
+        const int count = evbuffer_write_atmost(batch->data, batch->fd,
+                                                writer->watched ? WATCHED_WRITE : MOST_WRITE);
         const int cause = count < 0 ? errno : 0;
         if (cause == EAGAIN || cause == EINTR) {
             poll(&(struct pollfd){.fd = batch->fd, .events = POLLOUT}, 1, -1);
@@ -192,6 +195,12 @@ void writer_add(struct writer *writer, int fd, struct evbuffer *data)
 size_t writer_backlog(const struct writer *writer)
 {
     return writer->discarding ? 0 : writer->backlog;
+}
+
+void writer_watch_progress(struct writer *writer)
+{
+    writer->watched = true;
+    writer->moved = false;
 }
 
 bool writer_is_stuck(struct writer *writer)

@@ -25,7 +25,10 @@ void writer_add(struct writer *writer, int fd, struct evbuffer *data);
 /* Bytes that have been neither written nor reported as failed. */
 size_t writer_backlog(const struct writer *writer);
 
-/* Whether it has a backlog and has written nothing since the last call. */
+/* From now on it writes in small pieces, so that a slow reader can be told from a stalled one. */
+void writer_watch_progress(struct writer *writer);
+
+/* Whether it has a backlog and has written nothing since the last call of this or of that. */
 bool writer_is_stuck(struct writer *writer);
 
 /* Gives up on the backlog and on all that is added later. */

@@ -13,6 +13,8 @@ struct face {
     int (*prepare_rank)(void *face, uint32_t rank, struct env *env, int *fd, struct error *error);
     /* The rank has exited. Takes in whatever it said before that. */
     void (*settle)(void *face, uint32_t rank);
+    /* A rank on any host has failed, and the job goes on without it. */
+    void (*mourn)(void *face, uint32_t rank);
     /* What this face sent from another node. */
     void (*receive)(void *face, struct span message);
 };

@@ -99,6 +99,14 @@ void wireup_settle(struct wireup *wireup, uint32_t rank)
     }
 }
 
+void wireup_mourn(struct wireup *wireup, uint32_t rank)
+{
+    for (size_t i = 0; i < wireup->count; i++) {
+        if (wireup->faces[i]->mourn)
+            wireup->faces[i]->mourn(wireup->states[i], rank);
+    }
+}
+
 void wireup_receive(struct wireup *wireup, struct span message)
 {
     for (size_t i = 0; i < wireup->count; i++) {

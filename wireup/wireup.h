@@ -32,6 +32,9 @@ int wireup_prepare_rank(struct wireup *wireup, uint32_t rank, struct env *env, i
 /* Call when a rank has exited and before judging it: its last message may still be unread. */
 void wireup_settle(struct wireup *wireup, uint32_t rank);
 
+/* Tells the ranks that can be told that one has failed. */
+void wireup_mourn(struct wireup *wireup, uint32_t rank);
+
 void wireup_receive(struct wireup *wireup, struct span message);
 
 /* The port of the check-in socket, from an environment that wireup_create has filled. */

@@ -20,9 +20,7 @@ static long job_number(const struct env *env)
             return number & INT32_MAX;
     }
     /* Outside a batch job, any number will do that all ranks share and other jobs do not. */
-    char digits[8] = "";
-    strncat(digits, env_get(env, "ROLLCALL_JOB_ID"), sizeof digits - 1);
-    return strtol(digits, NULL, 16);
+    return (long)(strtoull(env_get(env, "ROLLCALL_JOB_ID"), NULL, 16) & INT32_MAX);
 }
 
 static int list_hosts(const struct layout *layout, struct env *env, struct error *error)

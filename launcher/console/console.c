@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "launcher/console/page.h"
@@ -11,13 +10,14 @@
 #include "launcher/head/head.h"
 #include "launcher/node/outfile.h"
 #include "launcher/request/pattern.h"
+#include "util/fd.h"
 #include "util/writer.h"
 
 enum {
     MOST_BACKLOG = 1024 * 1024,
     /* Once the user wants the job gone, a reader that takes nothing for this long is left behind.
      */
-    STUCK_MS = 500,
+    STUCK_MS = 1000,
     /* Before we stop on Ctrl-Z, the order to stop the ranks has to get out. */
     SUSPEND_POLL_MS = 5,
     SUSPEND_POLLS = 400,
@@ -140,14 +140,12 @@ static void on_stuck_check(void *owner)
     on_written(console);
 }
 
-static void on_hurry(void *owner)
+static void on_hurry(void *owner, uint64_t patience_ms)
 {
     const struct console *console = owner;
-    if (watch_is_pending(console->stuck))
-        return;
     for (size_t kind = 0; kind < DESTINATIONS; kind++)
-        writer_is_stuck(console->sinks[kind].writer);
-    timer_start(console->stuck, STUCK_MS);
+        writer_watch_progress(console->sinks[kind].writer);
+    timer_start(console->stuck, patience_ms + STUCK_MS);
 }
 
 static void on_finished(void *owner)
@@ -194,8 +192,8 @@ static void on_signal(void *owner)
 
 static int watch_signals(struct console *console, struct error *error)
 {
-    static const int numbers[] = {SIGCHLD, SIGINT,  SIGTERM, SIGQUIT,
-                                  SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
+    static const int numbers[] = {SIGCHLD, SIGINT,  SIGTERM, SIGQUIT, SIGALRM,
+                                  SIGXCPU, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
     sigset_t wanted;
     sigemptyset(&wanted);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -216,15 +214,13 @@ static int open_sinks(struct console *console, struct error *error)
 {
     static const struct writer_ops ops = {on_written, on_write_failure};
     const struct settings *settings = &console->job->request.settings;
-    struct stat files[DESTINATIONS] = {0};
     for (size_t i = 0; i < DESTINATIONS; i++) {
         const char *path = i < MESSAGES && !settings->dry_run ? outfile_pattern(settings, i) : NULL;
         console->fds[i] = i == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO;
         if (path && !pattern_has(path, 'r') && (console->fds[i] = outfile_open(path, error)) < 0)
             return -1;
-        fstat(console->fds[i], &files[i]);
         size_t same = 0;
-        while (files[same].st_dev != files[i].st_dev || files[same].st_ino != files[i].st_ino)
+        while (!fd_same_file(console->fds[same], console->fds[i]))
             same++;
         console->sinks[i].writer = writer_create(console->loop, &ops, console);
         console->sink_for[i] = &console->sinks[same];

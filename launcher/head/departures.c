@@ -11,6 +11,7 @@ struct departures {
     const struct job *job;
     struct watch *timer;
     struct rankset ranks;
+    struct rankset unfinished; /* those of them that left between init and finalize */
     uint32_t idlest;
     uint32_t idlest_inits;
 };
@@ -22,6 +23,8 @@ static void announce(void *owner)
     rankset_pack(&departures->ranks, body);
     pack_u32(body, departures->idlest);
     pack_u32(body, departures->idlest_inits);
+    rankset_pack(&departures->unfinished, body);
+    rankset_clear(&departures->unfinished);
     tree_send(departures->tree, FRAME_DEPARTED, departures->job->id, TO_ALL, body);
     rankset_clear(&departures->ranks);
 }
@@ -45,6 +48,7 @@ void departures_destroy(struct departures *departures)
         return;
     watch_destroy(departures->timer);
     rankset_clear(&departures->ranks);
+    rankset_clear(&departures->unfinished);
     free(departures);
 }
 
@@ -53,6 +57,8 @@ void departures_add(struct departures *departures, const struct rank_exit *exit)
     if (!departures->ranks.range_count)
         timer_start(departures->timer, BATCH_MS);
     rankset_add(&departures->ranks, exit->rank);
+    if (exit->initialized && departures->job->request.settings.keep_going)
+        rankset_add(&departures->unfinished, exit->rank);
     if (exit->inits < departures->idlest_inits) {
         departures->idlest = exit->rank;
         departures->idlest_inits = exit->inits;

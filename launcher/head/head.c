@@ -8,6 +8,7 @@
 #include "launcher/head/departures.h"
 #include "launcher/head/input.h"
 #include "launcher/head/report.h"
+#include "launcher/node/outfile.h"
 #include "launcher/tree/gather.h"
 
 enum {
@@ -18,7 +19,8 @@ enum {
     /* From SIGKILL to giving up on the hosts. Freeing a rank's memory can take a while. */
     GIVE_UP_MS = 60 * 1000,
     HURRIED_GIVE_UP_MS = 3000,
-    /* The report comes after the ranks' output, unless that is held up for this long. */
+    /* The report comes after the ranks' output, unless that is held up for this long. A failure
+     * that the job outlives is told after as long. */
     REPORT_MS = 2000,
 };
 
@@ -54,6 +56,7 @@ struct head {
     bool warned;
     bool has_room;
     bool finishing;
+    struct rankset told; /* ranks whose failure has been reported */
     bool reported;
     bool finished;
     struct rankset littered; /* hosts where leftovers were killed */
@@ -90,7 +93,7 @@ static void kill_ranks(struct head *head)
     send_signal(head, SIGKILL, true);
     timer_start(head->next_stage, head->hurried ? HURRIED_GIVE_UP_MS : GIVE_UP_MS);
     if (head->hurried)
-        head->ops->hurry(head->client);
+        head->ops->hurry(head->client, 0);
 }
 
 static void stop_ranks(struct head *head, int number, uint64_t grace_ms)
@@ -147,9 +150,10 @@ static void report(void *owner)
 {
     struct head *head = owner;
     struct words lines = {0};
-    if (!head->reported)
-        report_failures(head->job, &head->verdict, &lines);
-    head->reported = true;
+    /* While the job is being stopped, the report waits until it can be whole. */
+    if (!head->reported && (head->finishing || head->verdict.reaction == REACT_NOT))
+        report_failures(head->job, &head->verdict, &head->told, &lines);
+    head->reported = head->finishing;
     for (size_t i = 0; i < lines.count; i++)
         say(head, lines.items[i]);
     words_clear(&lines);
@@ -242,6 +246,8 @@ static void on_exit_frame(struct head *head, struct reader *in)
     struct rank_exit exit;
     rank_exit_unpack(&exit, head->verdict.size, in);
     verdict_exit(&head->verdict, &exit);
+    if (verdict_is_failure(&head->verdict.ranks[exit.rank]) && !watch_is_pending(head->report_due))
+        timer_start(head->report_due, REPORT_MS);
     if (!exit.stopped)
         departures_add(head->departures, &exit);
 }
@@ -329,6 +335,7 @@ static void stop_on_request(struct head *head, int number, int status, char *cau
                        : xstrdup(cause));
     free(cause);
     head->hurried = true;
+    head->ops->hurry(head->client, head->settings->grace_ms);
     verdict_stop(&head->verdict, status);
     if (head->stage == STAGE_KILLED)
         kill_ranks(head);
@@ -345,14 +352,15 @@ static void on_timeout(void *owner)
 
 void head_signal(struct head *head, int number)
 {
-    const bool ends = number == SIGINT || number == SIGTERM || number == SIGHUP;
+    const bool ends =
+        number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGALRM;
     if (number == SIGQUIT) {
         census_take(head->census, true);
     } else if (!ends) {
         send_signal(head, number, false);
     } else if (!head->interrupted) {
         head->interrupted = true;
-        stop_on_request(head, number, STATUS_SIGNAL_BASE + number,
+        stop_on_request(head, number == SIGALRM ? SIGTERM : number, STATUS_SIGNAL_BASE + number,
                         xasprintf("interrupted by %s", signal_name(number)));
     } else if (number == SIGINT && head->stage != STAGE_KILLED) {
         kill_ranks(head);
@@ -387,9 +395,9 @@ struct head *head_create(struct event_base *loop, const struct plan *plan, struc
     const struct settings *settings = &job->request.settings;
     /* Now, so that a long job does not end by finding that it cannot be written. */
     const bool reports = settings->report && !survey;
-    FILE *report_file = reports ? fopen(settings->report, "we") : NULL;
-    if (reports && !report_file) {
-        error_set_errno(error, "--report: cannot create %s", settings->report);
+    const int report_fd = reports ? outfile_open(settings->report, error) : -1;
+    if (reports && report_fd < 0) {
+        error_prefix(error, "--report: ");
         return NULL;
     }
     struct head *head = xmalloc(sizeof *head);
@@ -400,7 +408,7 @@ struct head *head_create(struct event_base *loop, const struct plan *plan, struc
         .ops = ops,
         .client = client,
         .survey = survey,
-        .report_file = report_file,
+        .report_file = reports ? xchecked(fdopen(report_fd, "w")) : NULL,
         .next_stage = timer_new(loop, on_next_stage, head),
         .timeout = timer_new(loop, on_timeout, head),
         .report_due = timer_new(loop, report, head),
@@ -440,6 +448,7 @@ void head_destroy(struct head *head)
     watch_destroy(head->report_due);
     watch_destroy(head->step);
     rankset_clear(&head->littered);
+    rankset_clear(&head->told);
     words_clear(&head->messages);
     free(head);
 }

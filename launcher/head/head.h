@@ -15,8 +15,8 @@ struct head_client {
     void (*message)(void *client, const char *text);
     /* To be answered with one head_input. */
     void (*want_input)(void *client);
-    /* The user wants the job gone: do not wait for a reader that has stalled. */
-    void (*hurry)(void *client);
+    /* The user wants the job gone: after this long, do not wait for a reader that has stalled. */
+    void (*hurry)(void *client, uint64_t patience_ms);
     /* Nothing is left on any host, and all output has been handed over. */
     void (*finished)(void *client);
 };

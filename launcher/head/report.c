@@ -77,10 +77,10 @@ static void describe_fate(const struct rank_record *record, bool several, struct
         evbuffer_add_printf(line, ": %s", record->note);
 }
 
-/* What the first failure meant for the other ranks. */
+/* What it meant for the other ranks, that the job was stopped for this one. */
 static void describe_consequence(const struct verdict *verdict, bool several, struct evbuffer *line)
 {
-    const struct rank_record *culprit = verdict->culprit;
+    const struct rank_record *trigger = verdict->trigger;
     uint32_t stopped = 0;
     uint32_t waiting = 0;
     bool in_mpi = false;
@@ -90,24 +90,31 @@ static void describe_consequence(const struct verdict *verdict, bool several, st
         waiting += rank->fate == FATE_STOPPED && rank->waiting;
         in_mpi |= rank->waiting && !rank->never_initialized;
     }
-    if (culprit->fate == FATE_DESERTED && culprit->never_initialized)
+    if (trigger->fate == FATE_DESERTED && trigger->never_initialized)
         evbuffer_add_printf(line, in_mpi ? " before MPI_Init" : " without checking in");
     if (waiting &&
-        (culprit->fate == FATE_DESERTED ||
-         (culprit->awaited && (verdict->settings->keep_going || verdict->settings->run_on))))
+        (trigger->fate == FATE_DESERTED ||
+         (trigger->awaited && (verdict->settings->keep_going || verdict->settings->run_on))))
         evbuffer_add_printf(line, ", and %u rank%s waiting for %s", waiting,
                             waiting == 1 ? " was" : "s were", several ? "them" : "it");
     else if (stopped)
         evbuffer_add_printf(line, "; stopping %u other rank%s", stopped, plural(stopped));
 }
 
-/* Words the failure of all ranks that ended as `example` did, and adds them to `told`. */
+static bool is_among(const struct verdict *verdict, const struct rank_record *record,
+                     const struct rankset *set)
+{
+    return rankset_has(set, (uint32_t)(record - verdict->ranks));
+}
+
+/* Words the failure of the untold ranks that ended as `example` did, and adds them to `told`. */
 static char *describe_group(const struct job *job, const struct verdict *verdict,
                             const struct rank_record *example, struct rankset *told)
 {
     struct rankset group = {0};
     for (uint32_t rank = 0; rank < verdict->size; rank++) {
-        if (verdict_same_fate(&verdict->ranks[rank], example))
+        const struct rank_record *record = &verdict->ranks[rank];
+        if (record == example || (verdict_same_fate(record, example) && !rankset_has(told, rank)))
             rankset_add(&group, rank);
     }
     const uint32_t count = rankset_count(&group);
@@ -117,7 +124,7 @@ static char *describe_group(const struct job *job, const struct verdict *verdict
     struct evbuffer *line = evbuffer_new();
     evbuffer_add_printf(line, "%s", who);
     describe_fate(example, count > 1, line);
-    if (example == verdict->culprit)
+    if (verdict->trigger && is_among(verdict, verdict->trigger, &group))
         describe_consequence(verdict, count > 1, line);
     rankset_add_set(told, &group);
     rankset_clear(&group);
@@ -125,30 +132,36 @@ static char *describe_group(const struct job *job, const struct verdict *verdict
     return buffer_to_string(line);
 }
 
-void report_failures(const struct job *job, const struct verdict *verdict, struct words *lines)
+void report_failures(const struct job *job, const struct verdict *verdict, struct rankset *told,
+                     struct words *lines)
 {
-    if (!verdict->culprit)
+    const struct rank_record *culprit = verdict->culprit;
+    const struct rank_record *trigger = verdict->trigger;
+    if (!culprit)
         return;
-    struct rankset told = {0};
+    /* A failure that was let pass is told again if it has since stopped the job. */
+    const bool again = trigger && verdict_is_failure(trigger) && is_among(verdict, trigger, told);
     size_t groups = 0;
     uint32_t untold = 0;
-    if (verdict_is_failure(verdict->culprit)) {
-        words_take(lines, describe_group(job, verdict, verdict->culprit, &told));
+    if (verdict_is_failure(culprit) && !is_among(verdict, culprit, told)) {
+        words_take(lines, describe_group(job, verdict, culprit, told));
         groups++;
     }
+    if (again)
+        words_take(lines, describe_group(job, verdict, trigger, told));
     for (uint32_t rank = 0; rank < verdict->size; rank++) {
         const struct rank_record *record = &verdict->ranks[rank];
-        if (!verdict_is_failure(record) || rankset_has(&told, rank))
+        if (!verdict_is_failure(record) || rankset_has(told, rank))
             continue;
         if (groups++ < MOST_GROUPS)
-            words_take(lines, describe_group(job, verdict, record, &told));
+            words_take(lines, describe_group(job, verdict, record, told));
         else
             untold++;
+        rankset_add(told, rank);
     }
     if (untold)
         words_take(lines, xasprintf("%u more rank%s failed; --report FILE lists every rank", untold,
                                     plural(untold)));
-    rankset_clear(&told);
 }
 
 static void write_rank(FILE *out, const struct job *job, uint32_t rank,

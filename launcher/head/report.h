@@ -10,8 +10,10 @@
 /* "rank 3 on n2", or "ranks 0-3 on n1, 8 on n3". The caller frees it. */
 char *report_name_ranks(const struct layout *layout, const struct rankset *ranks);
 
-/* Adds a line for each of the first few ways in which ranks failed. */
-void report_failures(const struct job *job, const struct verdict *verdict, struct words *lines);
+/* Adds a line for each of the first few ways in which ranks failed, leaving out the ranks in `told`
+ * and adding the rest to it. */
+void report_failures(const struct job *job, const struct verdict *verdict, struct rankset *told,
+                     struct words *lines);
 
 void report_write_json(FILE *out, const struct job *job, const struct verdict *verdict,
                        const struct words *messages);

@@ -65,8 +65,10 @@ static int status_for(const struct rank_record *record)
     return low_byte == 0 && (record->code != 0 || exited_with_zero(record)) ? 1 : low_byte;
 }
 
-static void react(struct verdict *verdict, enum reaction reaction)
+static void react(struct verdict *verdict, enum reaction reaction, const struct rank_record *cause)
 {
+    if (verdict->reaction == REACT_NOT)
+        verdict->trigger = cause;
     if (reaction > verdict->reaction)
         verdict->reaction = reaction;
 }
@@ -123,7 +125,7 @@ void verdict_exit(struct verdict *verdict, const struct rank_exit *exit)
     const struct settings *settings = verdict->settings;
     const enum fate fate = fate_of(exit);
     if (settings->first_exit_ends)
-        react(verdict, REACT_SOON);
+        react(verdict, REACT_SOON, record);
     if (fate < FATE_FAILED) {
         record->fate = fate;
         return;
@@ -133,7 +135,7 @@ void verdict_exit(struct verdict *verdict, const struct rank_exit *exit)
     const bool tolerated =
         settings->keep_going || (settings->run_on && fate == FATE_FAILED && exit->inits == 0);
     if (!finalized && !tolerated)
-        react(verdict, fate == FATE_KILLED ? REACT_NOW : REACT_SOON);
+        react(verdict, fate == FATE_KILLED ? REACT_NOW : REACT_SOON, record);
 }
 
 void verdict_abort(struct verdict *verdict, uint32_t rank, int code, bool quiet, const char *reason)
@@ -142,7 +144,7 @@ void verdict_abort(struct verdict *verdict, uint32_t rank, int code, bool quiet,
     /* It may come from a child of a rank that has exited. */
     if (record->fate < FATE_STOPPED)
         blame(verdict, record, quiet ? FATE_ENDED : FATE_ABORTED, code, reason);
-    react(verdict, REACT_NOW);
+    react(verdict, REACT_NOW, record);
 }
 
 void verdict_stranded(struct verdict *verdict, uint32_t rank)
@@ -153,14 +155,14 @@ void verdict_stranded(struct verdict *verdict, uint32_t rank)
     record->awaited = true;
     if (record->fate == FATE_SUCCEEDED)
         blame(verdict, record, FATE_DESERTED, 0, NULL);
-    react(verdict, REACT_SOON);
+    react(verdict, REACT_SOON, record);
 }
 
 void verdict_stop(struct verdict *verdict, int status)
 {
     if (verdict->status == 0)
         verdict->status = status;
-    react(verdict, REACT_NOW);
+    react(verdict, REACT_NOW, NULL);
 }
 
 void verdict_write_off(struct verdict *verdict, uint32_t rank, enum fate fate)

@@ -49,6 +49,7 @@ struct verdict {
     uint32_t gone_count;
     int status;
     const struct rank_record *culprit; /* the first rank to fail */
+    const struct rank_record *trigger; /* the one for which the others are stopped, if any */
     enum reaction reaction;            /* the strongest so far */
     struct words notes;
 };

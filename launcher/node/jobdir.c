@@ -1,6 +1,7 @@
 #include "launcher/node/jobdir.h"
 
-#include <ftw.h>
+#include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,22 +50,33 @@ void jobdir_adopt(const char *directory, const char *file)
     free(link);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+/* Follows no link, and stays on the job's file system. */
+static void remove_entry(int parent, const char *name, dev_t device)
 {
-    (void)status;
+    struct stat status;
     char target[PATH_MAX] = "";
-    if (type == FTW_SL && starts_with(path + place->base, adopted) &&
-        readlink(path, target, sizeof target - 1) > 0)
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return;
+    if (starts_with(name, adopted) && readlinkat(parent, name, target, sizeof target - 1) > 0)
         unlink(target);
-    remove(path);
-    return 0;
+    if (S_ISDIR(status.st_mode) && status.st_dev == device) {
+        /* A rank may have left it read-only. */
+        fchmodat(parent, name, S_IRWXU, 0);
+        DIR *entries =
+            fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+        for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                remove_entry(dirfd(entries), entry->d_name, device);
+        }
+        if (entries)
+            closedir(entries);
+    }
+    unlinkat(parent, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0);
 }
 
 void jobdir_remove(const char *directory)
 {
-    enum {
-        OPEN_LEVELS = 8
-    };
-    if (rmdir(directory) < 0)
-        nftw(directory, remove_entry, OPEN_LEVELS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    struct stat status;
+    if (rmdir(directory) < 0 && lstat(directory, &status) == 0 && status.st_uid == geteuid())
+        remove_entry(AT_FDCWD, directory, status.st_dev);
 }

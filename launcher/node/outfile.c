@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "launcher/node/command.h"
 #include "launcher/request/pattern.h"
@@ -37,14 +38,33 @@ static void make_parents(const char *file)
     free(path);
 }
 
+/* Opening /dev/stdout afresh would empty the file that the user is appending to. */
+static int share_standard(const char *path)
+{
+    struct stat named;
+    struct stat own;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (strcmp(path, "-") == 0 || (stat(path, &named) == 0 && fstat(fd, &own) == 0 &&
+                                       named.st_dev == own.st_dev && named.st_ino == own.st_ino))
+            return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    }
+    return -1;
+}
+
 int outfile_open(const char *path, struct error *error)
 {
+    int fd = share_standard(path);
+    if (fd >= 0)
+        return fd;
     /* O_NONBLOCK, so that a FIFO without a reader is an error and not a hang. */
     const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-    int fd = open(path, flags, DEFFILEMODE);
+    fd = open(path, flags, DEFFILEMODE);
     if (fd < 0 && errno == ENOENT) {
         make_parents(path);
         fd = open(path, flags, DEFFILEMODE);
     }
-    return fd < 0 ? FAIL_ERRNO(error, "cannot create %s", path) : fd;
+    if (fd < 0)
+        return FAIL_ERRNO(error, "cannot create %s", path);
+    fcntl(fd, F_SETFL, O_APPEND);
+    return fd;
 }

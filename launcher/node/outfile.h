@@ -11,7 +11,8 @@ const char *outfile_pattern(const struct settings *settings, enum stream_kind ki
 /* NULL unless the rank has a file of its own for the stream. The caller frees it. */
 char *outfile_path(const struct job *job, uint32_t rank, enum stream_kind kind);
 
-/* Empties or creates the file, and any directories above it. Writes to it append. */
+/* Empties or creates the file, and any directories above it. Writes to it append.
+ * Our own stdout or stderr, by any name or as -, is shared as it is. */
 int outfile_open(const char *path, struct error *error);
 
 #endif

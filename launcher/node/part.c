@@ -289,6 +289,21 @@ static void answer_census(const struct part *part)
     rankset_clear(&waiting);
 }
 
+static void note_departures(const struct part *part, struct reader *in)
+{
+    struct rankset ranks = {0};
+    rankset_unpack(&ranks, part->job.layout.size, in);
+    const uint32_t idlest = unpack_u32(in);
+    exchange_departed(part->exchange, &ranks, idlest, unpack_u32(in));
+    rankset_clear(&ranks);
+    rankset_unpack(&ranks, part->job.layout.size, in);
+    for (size_t i = 0; part->wireup && i < ranks.range_count; i++) {
+        for (uint32_t rank = ranks.ranges[i].first; rank < ranks.ranges[i].end; rank++)
+            wireup_mourn(part->wireup, rank);
+    }
+    rankset_clear(&ranks);
+}
+
 void part_deliver(struct part *part, const struct frame *frame)
 {
     struct reader in = {.rest = frame->body};
@@ -304,9 +319,7 @@ void part_deliver(struct part *part, const struct frame *frame)
     } else if (frame->type == FRAME_INPUT) {
         feed_write(part->feed, frame->body);
     } else if (frame->type == FRAME_DEPARTED) {
-        rankset_unpack(&ranks, part->job.layout.size, &in);
-        const uint32_t idlest = unpack_u32(&in);
-        exchange_departed(part->exchange, &ranks, idlest, unpack_u32(&in));
+        note_departures(part, &in);
     } else if (frame->type == FRAME_CENSUS) {
         answer_census(part);
     }

@@ -65,6 +65,12 @@ static bool has_room(const struct streams *streams)
     return writer_backlog(streams->writer) < FILE_BACKLOG && tree_has_room(streams->tree);
 }
 
+/* The only rank has nobody to mix with, so its progress bar need not wait for silence. */
+static bool is_alone(const struct stream *stream)
+{
+    return stream->streams->job->layout.size == 1;
+}
+
 /* Passes on what these bytes complete, or with none, all that is held. */
 static void pass_on(struct stream *stream, struct span bytes)
 {
@@ -89,10 +95,12 @@ static void pass_on(struct stream *stream, struct span bytes)
     if (evbuffer_get_length(body) > empty)
         tree_send_output(streams->tree, streams->job->id, span_of(body));
     evbuffer_free(body);
-    if (stream->prompt && lines_hold_prompt(&stream->lines))
-        timer_start(stream->prompt, PROMPT_MS);
-    else if (stream->prompt)
+    if (!stream->prompt)
+        return;
+    if (!lines_hold_prompt(&stream->lines))
         watch_stop(stream->prompt);
+    else if (!is_alone(stream) || !watch_is_pending(stream->prompt))
+        timer_start(stream->prompt, PROMPT_MS);
 }
 
 static void end(struct stream *stream)
@@ -146,10 +154,11 @@ static void on_readable(void *stream)
 static void on_prompt(void *owner)
 {
     struct stream *stream = owner;
-    if (!take(stream))
-        pass_on(stream, (struct span){0});
-    else if (stream->paused)
+    const bool silent = !take(stream);
+    if (stream->paused)
         timer_start(stream->prompt, PROMPT_MS);
+    else if (silent || (is_alone(stream) && lines_hold_prompt(&stream->lines)))
+        pass_on(stream, (struct span){0});
 }
 
 void streams_resume(struct streams *streams)
@@ -295,17 +304,26 @@ static int open_one(struct streams *streams, uint32_t rank, enum stream_kind kin
     return stream->file < 0 ? -1 : 0;
 }
 
+/* Where a rank has one file to itself for both streams, one pipe keeps them in order. */
+static bool share_a_pipe(const struct job *job, uint32_t rank)
+{
+    const struct settings *settings = &job->request.settings;
+    if (!outfile_pattern(settings, STREAM_OUT) && !outfile_pattern(settings, STREAM_ERR))
+        return job->layout.size == 1 && job->one_output && !settings->label_pattern;
+    char *out = outfile_path(job, rank, STREAM_OUT);
+    char *err = outfile_path(job, rank, STREAM_ERR);
+    const bool same = out && err && strcmp(out, err) == 0;
+    free(out);
+    free(err);
+    return same;
+}
+
 int streams_open(struct streams *streams, uint32_t rank, int fds[STREAM_KINDS], struct error *error)
 {
     bool on_terminal = false;
     if (open_one(streams, rank, STREAM_OUT, &on_terminal, &fds[STREAM_OUT], error) < 0)
         return -1;
-    /* Where both go to one file, one pipe keeps them in order. */
-    const char *out_path = streams->all[streams->count - 1]->path;
-    char *err_path = outfile_path(streams->job, rank, STREAM_ERR);
-    const bool same_file = out_path && err_path && strcmp(out_path, err_path) == 0;
-    free(err_path);
-    if (same_file) {
+    if (share_a_pipe(streams->job, rank)) {
         fds[STREAM_ERR] = fcntl(fds[STREAM_OUT], F_DUPFD_CLOEXEC, 0);
         return fds[STREAM_ERR] < 0 ? FAIL_ERRNO(error, "cannot make a pipe") : 0;
     }

@@ -96,18 +96,27 @@ static bool claim_from(struct binder *binder, const struct deal *deal, size_t *d
     return false;
 }
 
-static int explain_misfit(const struct binder *binder, const struct deal *deal, uint32_t rank,
-                          bool alone)
+static size_t most_units_in_a_domain(const struct topology *topology, const struct deal *deal)
 {
-    const size_t units = topology_count(binder->topology, deal->unit);
-    const char *unit = level_name(deal->unit);
-    return FAIL(
-        binder->error,
-        "rank %u does not fit: it needs %u free %s%s%s%s, and the job may use %zu %s%s here%s",
-        rank, deal->width, unit, deal->width > 1 ? "s" : "",
-        deal->domain == LEVEL_HOST ? "" : " in one ",
-        deal->domain == LEVEL_HOST ? "" : level_name(deal->domain), units, unit,
-        units > 1 ? "s" : "", alone ? "" : "; --oversubscribe lets ranks share");
+    size_t most = 0;
+    for (size_t cpu = 0, units = 0; cpu < topology->cpu_count; cpu++) {
+        units = topology_starts_object(topology, cpu, deal->domain)
+                    ? 1
+                    : units + topology_starts_object(topology, cpu, deal->unit);
+        most = units > most ? units : most;
+    }
+    return most;
+}
+
+static int explain_misfit(const struct binder *binder, const struct deal *deal, uint32_t rank)
+{
+    const size_t units = most_units_in_a_domain(binder->topology, deal);
+    const bool whole_host = deal->domain == LEVEL_HOST;
+    return FAIL(binder->error,
+                "rank %u does not fit: it needs %u free %s%s, and the job may use %zu %s%s%s", rank,
+                deal->width, level_name(deal->unit), deal->width > 1 ? "s" : "", units,
+                whole_host ? "here" : "in one ", whole_host ? "" : level_name(deal->domain),
+                deal->width > units ? "" : "; --oversubscribe lets ranks share");
 }
 
 static int deal_out(struct binder *binder, const struct deal *deal, const struct seat *seats,
@@ -125,7 +134,7 @@ static int deal_out(struct binder *binder, const struct deal *deal, const struct
             placed = claim_from(binder, deal, &domain, &claims[i]);
         }
         if (!placed)
-            return explain_misfit(binder, deal, seats[i].rank, deal->may_share);
+            return explain_misfit(binder, deal, seats[i].rank);
         if (!deal->per_domain || (i + 1) % deal->per_domain == 0)
             domain = next_domain(topology, domain, deal->domain);
     }
@@ -197,6 +206,9 @@ static int bind_to_objects(struct binder *binder, const struct program *program,
     if (mapping_parse(&mapping, settings->map_by, binder->error) < 0 ||
         ranking_parse(&ranking, settings->rank_by, binder->error) < 0)
         return -1;
+    if (binding->count && program->cpus && binding->count != program->cpus)
+        return FAIL(binder->error, "--bind-to %s and --cpus-per-rank %u disagree", program->bind_to,
+                    program->cpus);
     const struct deal deal = choose_deal(binder->job, program, binding, &mapping);
     struct claim *claims = xcalloc(count, sizeof *claims);
     const int result = deal_out(binder, &deal, seats, claims, count);
@@ -239,17 +251,39 @@ static int bind_by_depth(struct binder *binder, const struct program *program, s
     return result;
 }
 
-/* Gives the set that a list has for a local rank, which must be within `allowed`. */
+const struct rankset *bind_listed(const struct number_lists *lists, size_t position,
+                                  const struct job *job, const char *what, struct error *error)
+{
+    if (lists->count && (position < lists->count || bind_may_share(job)))
+        return &lists->sets[position % lists->count];
+    error_set(
+        error,
+        "the list of %ss has %zu item%s, too few for this host's ranks; --oversubscribe repeats it",
+        what, lists->count, lists->count > 1 ? "s" : "");
+    return NULL;
+}
+
+size_t bind_position(const struct seat *seats, size_t index, const struct job *job, size_t field)
+{
+    const char *list =
+        *(char *const *)((const char *)job_program_of(job, seats[index].rank) + field);
+    size_t position = 0;
+    for (size_t i = 0; i < index; i++) {
+        const char *other =
+            *(char *const *)((const char *)job_program_of(job, seats[i].rank) + field);
+        position += list && other && strcmp(list, other) == 0;
+    }
+    return position;
+}
+
+/* Takes a rank's item of a list, which must be within `allowed`. */
 static int take_listed(const struct binder *binder, const struct number_lists *lists,
-                       size_t local_rank, const struct rankset *allowed, const char *what,
+                       size_t position, const struct rankset *allowed, const char *what,
                        struct rankset *set)
 {
-    if (local_rank >= lists->count && !bind_may_share(binder->job))
-        return FAIL(binder->error,
-                    "the list of %ss has %zu item%s, too few for this host's ranks; "
-                    "--oversubscribe repeats it",
-                    what, lists->count, lists->count > 1 ? "s" : "");
-    const struct rankset *listed = &lists->sets[local_rank % lists->count];
+    const struct rankset *listed = bind_listed(lists, position, binder->job, what, binder->error);
+    if (!listed)
+        return -1;
     for (size_t i = 0; i < listed->range_count; i++) {
         for (uint32_t number = listed->ranges[i].first; number < listed->ranges[i].end; number++) {
             if (rankset_has(allowed, number))
@@ -266,7 +300,7 @@ static int take_listed(const struct binder *binder, const struct number_lists *l
 }
 
 static int bind_memory(const struct binder *binder, const struct program *program,
-                       struct seat *seat, size_t local_rank)
+                       struct seat *seat, size_t position)
 {
     const struct topology *topology = binder->topology;
     enum memory_policy policy;
@@ -280,10 +314,15 @@ static int bind_memory(const struct binder *binder, const struct program *progra
     }
     if (result == 0 && policy == MEMORY_LISTED)
         result =
-            take_listed(binder, &lists, local_rank, &topology->memory, "NUMA node", &seat->memory);
+            take_listed(binder, &lists, position, &topology->memory, "NUMA node", &seat->memory);
     seat->interleaved = policy == MEMORY_INTERLEAVED;
     number_lists_clear(&lists);
     return result;
+}
+
+static bool is_wanted(const char *value)
+{
+    return value && strcasecmp(value, "none") != 0;
 }
 
 /* Open MPI binds unasked, as long as there is a core for each rank. */
@@ -303,6 +342,7 @@ static int bind_program(struct binder *binder, const struct program *program, st
 {
     const struct words *slots = &binder->job->rank_slots;
     struct rankset allowed = all_cpus(binder->topology);
+    const bool by_rankfile = slots->count && (!program->bind_to || is_wanted(program->bind_to));
     struct binding binding;
     int result = binding_parse(
         &binding, slots->count ? NULL : binding_for(binder, program, host_ranks), binder->error);
@@ -313,13 +353,17 @@ static int bind_program(struct binder *binder, const struct program *program, st
     for (size_t i = first; result == 0 && i < end; i++) {
         struct seat *seat = &seats[i];
         if (binding.kind == BIND_LIST)
-            result = take_listed(binder, &binding.lists, i, &allowed, "CPU", &seat->cpus);
-        if (seat->rank < slots->count &&
-            rankfile_find_cpus(slots->items[seat->rank], binder->topology, &seat->cpus,
-                               binder->error) < 0)
+            result =
+                take_listed(binder, &binding.lists,
+                            bind_position(seats, i, binder->job, offsetof(struct program, bind_to)),
+                            &allowed, "CPU", &seat->cpus);
+        if (by_rankfile && rankfile_find_cpus(slots->items[seat->rank], binder->topology,
+                                              &seat->cpus, binder->error) < 0)
             result = FAIL_WITHIN(binder->error, "rank %u: ", seat->rank);
         if (result == 0 && program->memory)
-            result = bind_memory(binder, program, seat, i);
+            result =
+                bind_memory(binder, program, seat,
+                            bind_position(seats, i, binder->job, offsetof(struct program, memory)));
     }
     number_lists_clear(&binding.lists);
     rankset_clear(&allowed);
@@ -346,11 +390,6 @@ bool bind_may_share(const struct job *job)
     const struct settings *settings = &job->request.settings;
     return settings->oversubscribe == ANSWER_YES ||
            (settings->dialect == DIALECT_HYDRA && settings->oversubscribe != ANSWER_NO);
-}
-
-static bool is_wanted(const char *value)
-{
-    return value && strcasecmp(value, "none") != 0;
 }
 
 bool bind_wants_gpus(const struct program *program)

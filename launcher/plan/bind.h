@@ -26,6 +26,12 @@ void seat_clear(struct seat *seat);
 /* Whether ranks may share what there is not enough of. */
 bool bind_may_share(const struct job *job);
 
+/* A list has an item for each of the host's ranks whose program was given that list. `field` is the
+ * offset of the option in struct program. */
+size_t bind_position(const struct seat *seats, size_t index, const struct job *job, size_t field);
+const struct rankset *bind_listed(const struct number_lists *lists, size_t position,
+                                  const struct job *job, const char *what, struct error *error);
+
 /* "[BB/..][../..]": brackets are sockets, slashes part cores. The caller frees it. */
 char *bind_draw(const struct seat *seat, const struct topology *topology);
 

@@ -36,6 +36,7 @@ static int note_surroundings(struct job *job, struct error *error)
         return FAIL_ERRNO(error, "the working directory");
     job->umask = umask(0);
     umask(job->umask);
+    job->one_output = fd_same_file(STDOUT_FILENO, STDERR_FILENO);
     struct winsize size;
     job->on_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0;
     job->rows = job->on_terminal ? size.ws_row : 0;

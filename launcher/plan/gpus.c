@@ -28,14 +28,20 @@ static const struct gpu *nth_gpu(const struct topology *topology, enum gpu_vendo
 static int find_pool(struct pool *pool, const struct topology *topology, const struct env *env,
                      struct error *error)
 {
-    for (int vendor = 0; !pool->listed && vendor < GPU_VENDORS; vendor++) {
-        const char *list = env_get(env, variables[vendor]);
-        pool->vendor = vendor;
-        pool->listed = list;
-        /* Slurm's word for none, and CUDA's. */
-        if (list && strcmp(list, "NoDevFiles") != 0 && strcmp(list, "-1") != 0)
-            words_split(&pool->names, list, ", ");
+    /* Slurm, not knowing whose the devices are, lists them under every vendor's variable. */
+    for (int vendor = 0; vendor < GPU_VENDORS; vendor++) {
+        const bool better =
+            !pool->listed || (vendor != GPU_INTEL && !nth_gpu(topology, pool->vendor, 0) &&
+                              nth_gpu(topology, vendor, 0));
+        if (env_get(env, variables[vendor]) && better) {
+            pool->vendor = vendor;
+            pool->listed = true;
+        }
     }
+    const char *list = pool->listed ? env_get(env, variables[pool->vendor]) : "";
+    /* Slurm's word for none, and CUDA's. */
+    if (strcmp(list, "NoDevFiles") != 0 && strcmp(list, "-1") != 0)
+        words_split(&pool->names, list, ", ");
     /* Intel's comes last, because many hosts have one for their display. */
     for (int vendor = 0; !pool->listed && !pool->names.count && vendor < GPU_VENDORS; vendor++) {
         pool->vendor = vendor;
@@ -94,14 +100,11 @@ static void take_devices(struct pool *pool, const struct seat *seat, uint32_t wa
 }
 
 static int take_listed(struct pool *pool, const struct job *job, const struct number_lists *lists,
-                       size_t local_rank, struct rankset *devices, struct error *error)
+                       size_t position, struct rankset *devices, struct error *error)
 {
-    if (local_rank >= lists->count && !bind_may_share(job))
-        return FAIL(error,
-                    "the list of GPUs has %zu item%s, too few for this host's ranks; "
-                    "--oversubscribe repeats it",
-                    lists->count, lists->count > 1 ? "s" : "");
-    const struct rankset *listed = &lists->sets[local_rank % lists->count];
+    const struct rankset *listed = bind_listed(lists, position, job, "GPU", error);
+    if (!listed)
+        return -1;
     const uint32_t last = listed->ranges[listed->range_count - 1].end - 1;
     if (last >= pool->names.count)
         return FAIL(error, "there is no GPU %u: the job may use %zu here, counted from 0", last,
@@ -113,15 +116,18 @@ static int take_listed(struct pool *pool, const struct job *job, const struct nu
 }
 
 static int choose(struct pool *pool, const struct job *job, const struct seat *seat,
-                  size_t local_rank, enum pass pass, struct rankset *devices, struct error *error)
+                  size_t position, enum pass pass, struct rankset *devices, struct error *error)
 {
     const struct program *program = job_program_of(job, seat->rank);
     enum gpu_policy policy;
     struct number_lists lists = {0};
     int result = gpu_parse(&policy, &lists, program->gpu_bind, error);
     if (result == 0 && policy == GPUS_LISTED && pass == NEAR_AND_FREE)
-        result = take_listed(pool, job, &lists, local_rank, devices, error);
+        result = take_listed(pool, job, &lists, position, devices, error);
     number_lists_clear(&lists);
+    if (result == 0 && policy == GPUS_LISTED && program->gpus &&
+        program->gpus != rankset_count(devices))
+        return FAIL(error, "--gpu-bind and --gpus-per-rank disagree on rank %u", seat->rank);
     if (policy == GPUS_LISTED || policy == GPUS_UNBOUND)
         return result;
     /* `closest` would sooner share a near device than have a far one to itself. */
@@ -147,13 +153,20 @@ static void announce(const struct pool *pool, const struct env *env, const struc
             words_add(&names, pool->names.items[i]);
     }
     char *list = words_join(&names, ",");
-    const char *given = env_get(env, variables[pool->vendor]);
-    /* Slurm, not knowing whose the devices are, lists them under every vendor's variable. */
-    for (int vendor = 0; names.count && vendor < GPU_VENDORS; vendor++) {
-        const char *other = env_get(env, variables[vendor]);
-        if (vendor == (int)pool->vendor || (given && other && strcmp(given, other) == 0))
-            env_set(&seat->gpus, variables[vendor], "%s", list);
+    if (names.count)
+        env_set(&seat->gpus, variables[pool->vendor], "%s", list);
+    /* HIP takes these as positions among the devices that ROCm's variable has let through. */
+    static const char *const within_rocm[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"};
+    struct words positions = {0};
+    while (pool->vendor == GPU_AMD && positions.count < names.count)
+        words_take(&positions, xasprintf("%zu", positions.count));
+    char *renumbered = words_join(&positions, ",");
+    for (size_t i = 0; positions.count && i < COUNT_OF(within_rocm); i++) {
+        if (env_get(env, within_rocm[i]))
+            env_set(&seat->gpus, within_rocm[i], "%s", renumbered);
     }
+    free(renumbered);
+    words_clear(&positions);
     /* CUDA would otherwise number them fastest first. */
     if (names.count && !pool->listed && pool->vendor == GPU_NVIDIA &&
         !env_get(env, "CUDA_DEVICE_ORDER"))
@@ -162,21 +175,49 @@ static void announce(const struct pool *pool, const struct env *env, const struc
     words_clear(&names);
 }
 
+/* Adds the programs' own lists of devices, of which a host can have only one. */
+static int add_own_lists(struct env *env, const struct seat *seats, size_t count,
+                         const struct job *job, struct error *error)
+{
+    for (size_t vendor = 0; vendor < GPU_VENDORS; vendor++) {
+        const char *agreed = NULL;
+        for (size_t i = 0; i < count; i++) {
+            const struct program *program = job_program_of(job, seats[i].rank);
+            const char *own =
+                bind_wants_gpus(program) ? env_get(&program->env, variables[vendor]) : NULL;
+            if (own && agreed && strcmp(own, agreed) != 0)
+                return FAIL(error, "programs that share out GPUs have different values of %s",
+                            variables[vendor]);
+            agreed = own ? own : agreed;
+        }
+        if (agreed)
+            env_set(env, variables[vendor], "%s", agreed);
+    }
+    return 0;
+}
+
 int bind_gpus(struct seat *seats, size_t count, const struct job *job,
-              const struct topology *topology, const struct env *env, struct error *error)
+              const struct topology *topology, const struct env *host_env, struct error *error)
 {
     struct pool pool = {0};
+    struct env env = {0};
+    env_import(&env, host_env->entries.items);
     struct rankset *devices = xcalloc(count, sizeof *devices);
-    int result = find_pool(&pool, topology, env, error);
+    int result = add_own_lists(&env, seats, count, job, error) < 0
+                     ? -1
+                     : find_pool(&pool, topology, &env, error);
     for (int pass = NEAR_AND_FREE; pass <= ANY; pass++) {
         for (size_t i = 0; result == 0 && i < count; i++)
-            result = choose(&pool, job, &seats[i], i, pass, &devices[i], error);
+            result = choose(&pool, job, &seats[i],
+                            bind_position(seats, i, job, offsetof(struct program, gpu_bind)), pass,
+                            &devices[i], error);
     }
     for (size_t i = 0; i < count; i++) {
-        announce(&pool, env, &devices[i], &seats[i]);
+        announce(&pool, &env, &devices[i], &seats[i]);
         rankset_clear(&devices[i]);
     }
     free(devices);
+    env_clear(&env);
     free(pool.users);
     free(pool.near);
     words_clear(&pool.names);

@@ -4,8 +4,8 @@
 
 #include "launcher/plan/bind.h"
 
-/* After bind_cpus. `env` is the ranks', and may already list the devices to choose among. */
+/* After bind_cpus. The ranks' environment may already list the devices to choose among. */
 int bind_gpus(struct seat *seats, size_t count, const struct job *job,
-              const struct topology *topology, const struct env *env, struct error *error);
+              const struct topology *topology, const struct env *host_env, struct error *error);
 
 #endif

@@ -14,6 +14,7 @@ struct host {
     struct host *same;        /* an earlier host that this is another name of */
     int node;                 /* its number in the job, or -1 while it has no rank */
     uint32_t objects[LEVELS]; /* its cores, sockets and so on; 0 unless it has been asked */
+    uint32_t placed;          /* ranks so far, where programs have lists of their own */
     uint64_t tally;           /* scratch, for counting by host in one pass over a list */
 };
 

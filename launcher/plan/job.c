@@ -25,6 +25,7 @@ void job_pack(const struct job *job, struct evbuffer *out)
     pack_words(out, &job->env.entries);
     pack_string(out, job->directory);
     pack_u32(out, job->umask);
+    pack_u32(out, job->one_output);
     pack_u32(out, job->on_terminal);
     pack_u32(out, job->rows);
     pack_u32(out, job->columns);
@@ -55,6 +56,7 @@ void job_unpack(struct job *job, struct reader *in)
     unpack_words(in, &job->env.entries);
     job->directory = xstrdup(unpack_string(in));
     job->umask = unpack_u32(in);
+    job->one_output = unpack_u32(in);
     job->on_terminal = unpack_u32(in);
     job->rows = unpack_u32(in);
     job->columns = unpack_u32(in);

@@ -20,6 +20,7 @@ struct job {
     struct env env;
     char *directory;
     uint32_t umask;
+    bool one_output; /* stdout and stderr are the same file */
     bool on_terminal;
     uint32_t rows;
     uint32_t columns;

@@ -77,18 +77,34 @@ uint64_t place_count_slots(const struct hostlist *list)
 
 struct hostlist place_merged(const struct hostlist *list)
 {
-    struct hostlist merged = {0};
+    struct hostlist merged = {xcalloc(list->count, sizeof *list->mentions), 0};
     clear_tallies(list);
     for (const struct mention *mention = list->mentions; mention < list->mentions + list->count;
          mention++) {
         if (!mention->host->tally) {
-            APPEND(merged.mentions, merged.count, (struct mention){mention->host, 0});
+            merged.mentions[merged.count++].host = mention->host;
             mention->host->tally = merged.count;
         }
         uint32_t *slots = &merged.mentions[mention->host->tally - 1].slots;
         *slots = MIN(*slots + slots_of(mention), LAYOUT_MAX_RANKS);
     }
     return merged;
+}
+
+struct hostlist place_unused(const struct hostlist *list)
+{
+    struct hostlist unused = {0};
+    for (size_t i = 0; i < list->count; i++)
+        list->mentions[i].host->tally = list->mentions[i].host->placed;
+    for (const struct mention *mention = list->mentions; mention < list->mentions + list->count;
+         mention++) {
+        const uint32_t used = (uint32_t)MIN(mention->host->tally, slots_of(mention));
+        mention->host->tally -= used;
+        if (used < slots_of(mention))
+            APPEND(unused.mentions, unused.count,
+                   (struct mention){mention->host, slots_of(mention) - used});
+    }
+    return unused;
 }
 
 static void put(struct layout *layout, struct host *host, uint32_t count)
@@ -99,6 +115,7 @@ static void put(struct layout *layout, struct host *host, uint32_t count)
     }
     if (count)
         layout_append(layout, (uint32_t)host->node, count);
+    host->placed += count;
 }
 
 /* How many ranks so many rounds deal out, when a host drops out as its slots are used. */
@@ -113,7 +130,7 @@ static uint64_t dealt_in(const struct hostlist *hosts, uint32_t rounds)
 /* Replaces each host's slots by its number of ranks. */
 static void share_out(struct hostlist *hosts, uint32_t count, enum sharing sharing)
 {
-    const uint64_t slots = place_count_slots(hosts);
+    const uint64_t slots = MAX(place_count_slots(hosts), 1);
     const uint64_t passes = sharing == SHARE_EVEN     ? 0
                             : sharing == SHARE_FILLED ? count >= slots
                                                       : count / slots;

@@ -26,6 +26,9 @@ bool place_has_slot_counts(const struct hostlist *list);
 /* A new list that names each host once, with all its slots. */
 struct hostlist place_merged(const struct hostlist *list);
 
+/* A new list of the slots that earlier programs' ranks have left. */
+struct hostlist place_unused(const struct hostlist *list);
+
 /* How many ranks each host gets. */
 enum sharing {
     SHARE_LISTED, /* the list is gone over again and again, and the ranks are in its order */

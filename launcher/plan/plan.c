@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "launcher/agents/choice.h"
@@ -38,8 +39,11 @@ static int check_room(const struct job *job, const struct hostlist *list, uint64
     const struct settings *settings = &job->request.settings;
     const uint64_t slots = place_count_slots(list);
     const bool openmpi = settings->dialect == DIALECT_OPENMPI;
-    const bool strict =
-        settings->oversubscribe == ANSWER_UNSAID ? openmpi : settings->oversubscribe == ANSWER_NO;
+    const bool per_object =
+        settings->map_by && strncasecmp(settings->map_by, "ppr:", strlen("ppr:")) == 0;
+    const bool strict = settings->oversubscribe == ANSWER_UNSAID
+                            ? openmpi || per_object
+                            : settings->oversubscribe == ANSWER_NO;
     if (job->layout.size + ranks > LAYOUT_MAX_RANKS)
         return FAIL(error, "%" PRIu64 " ranks are more than the limit of %d",
                     job->layout.size + ranks, LAYOUT_MAX_RANKS);
@@ -72,7 +76,16 @@ static int place_programs(struct job *job, const struct hostlist *list, struct p
     struct style style = {.only = count == job->request.program_count};
     if (check_room(job, list, ranks, error) < 0 || choose_style(&style, settings, list, error) < 0)
         return -1;
-    place_ranks(&job->layout, list, (uint32_t)ranks, style);
+    /* Programs that each name the same hosts share their slots. */
+    struct hostlist unused = {0};
+    if (job->layout.size && !settings->osc_file && place_has_slot_counts(list))
+        unused = place_unused(list);
+    const uint32_t fitting = (uint32_t)MIN(ranks, place_count_slots(&unused));
+    if (fitting)
+        place_ranks(&job->layout, &unused, fitting, style);
+    if (ranks > fitting)
+        place_ranks(&job->layout, list, (uint32_t)ranks - fitting, style);
+    hostlist_clear(&unused);
     job->universe_size = settings->universe_size
                              ? settings->universe_size
                              : (uint32_t)MIN(job->universe_size + MAX(slots, ranks), INT32_MAX);
@@ -158,6 +171,7 @@ static int measure(const struct job *job, const struct sources *sources,
         for (size_t level = 0; result == 0 && level < LEVELS; level++)
             host->objects[level] = answers.hosts[host->node].objects[level];
         host->node = -1;
+        host->placed = 0;
     }
     survey_clear(&answers);
     plan_clear(&plan);

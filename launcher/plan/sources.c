@@ -37,14 +37,15 @@ static int read_lists(struct sources *sources, const struct job *job, struct err
 /* A rank file takes the place of every other list. */
 static int read_rankfile(struct sources *sources, struct job *job, struct error *error)
 {
-    struct hostlist known =
-        place_merged(sources->lists[0].count ? &sources->lists[0] : &sources->pool);
+    const bool named = sources->lists[0].count;
+    struct hostlist known = place_merged(named ? &sources->lists[0] : &sources->pool);
     for (size_t i = 0; i < sources->list_count; i++)
         hostlist_clear(&sources->lists[i]);
     const int result = rankfile_read(&sources->lists[0], &job->rank_slots, &sources->hosts, &known,
                                      job->request.settings.rankfile, error);
+    const bool within = result < 0 || !named || place_pick(&sources->lists[0], &known, error) == 0;
     hostlist_clear(&known);
-    return result;
+    return within ? result : FAIL_WITHIN(error, "--rankfile with --host: ");
 }
 
 static int pick(struct sources *sources, const struct settings *settings, struct error *error)

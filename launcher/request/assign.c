@@ -10,9 +10,22 @@ static bool contradicts(const struct assigner *assigner, const struct option *op
                         const struct provenance *earlier, const char *text)
 {
     return option->scope == SCOPE_LAUNCH && option->type->repeats == REPEAT_REPLACES &&
-           assigner->layer == LAYER_COMMAND_LINE && earlier->layer == LAYER_COMMAND_LINE &&
+           assigner->layer >= LAYER_JOB_FILE && earlier->layer == assigner->layer &&
            earlier->program != assigner->request->program_count &&
            strcmp(earlier->values.items[0], text) != 0;
+}
+
+/* A program's own variable beats --genv's, but not from a weaker source. */
+static void displace(const struct assigner *assigner, const char *assignment)
+{
+    const struct request *request = assigner->request;
+    char *name = xstrndup(assignment, strcspn(assignment, "="));
+    env_unset(&assigner->common->env, name);
+    const bool over_a_job_file =
+        request->settings.job_file && assigner->layer == LAYER_COMMAND_LINE;
+    for (size_t i = 0; over_a_job_file && i + 1 < request->program_count; i++)
+        env_unset(&request->programs[i].env, name);
+    free(name);
 }
 
 static int assign_ours(const struct assigner *assigner, const struct option *option,
@@ -32,6 +45,8 @@ static int assign_ours(const struct assigner *assigner, const struct option *opt
     if (option->type->repeats == REPEAT_REPLACES ||
         (afresh && option->type->repeats == REPEAT_ADDS))
         words_clear(&provenance->values);
+    if (option_field(option, record) == &request->settings.env)
+        displace(assigner, text);
     words_add(&provenance->values, text);
     free(provenance->origin);
     provenance->origin = xstrdup(assigner->origin);
@@ -70,14 +85,15 @@ int assign(const struct assigner *assigner, const struct option *option, char *c
         return 0;
     if (option->refusal)
         return FAIL(error, "not supported; %s", option->refusal);
-    if (option->translate)
-        return option->translate(assigner, values, error);
-    if (!option->means)
+    if (option->type)
         return assign_ours(assigner, option, values[0], error);
-    bool wanted;
-    if (flag_type.parse(&wanted, values[0], NULL, error) < 0)
+    bool wanted = true;
+    if (!option->value && flag_type.parse(&wanted, values[0], NULL, error) < 0)
         return -1;
-    return wanted ? assign_meaning(assigner, option->means, error) : 0;
+    if (!wanted)
+        return 0;
+    return option->means ? assign_meaning(assigner, option->means, error)
+                         : option->translate(assigner, values, error);
 }
 
 int assign_foreign_variable(const struct assigner *assigner, const char *variable, const char *text,

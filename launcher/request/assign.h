@@ -33,6 +33,7 @@ struct provenance {
 struct assigner {
     struct request *request;
     struct program *program; /* takes the per-program options */
+    struct program *common;  /* holds them for the programs that lack their own */
     const struct env *env;
     enum layer layer;
     const char *origin; /* for --show-config */

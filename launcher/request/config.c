@@ -50,6 +50,9 @@ static int take_words(struct walk *walk, const struct item *item, struct words *
 {
     if (item->kind == ITEM_MAP)
         return FAIL(walk->error, "takes a list, such as [./solver, -v], and not a mapping");
+    const char *newline = strchr(item->text, '\n');
+    if (newline && newline[1])
+        return FAIL(walk->error, "takes one line; for a script, write [sh, -c, TEXT]");
     if (item->kind == ITEM_TEXT && !words_split_quoted(words, item->text))
         return FAIL(walk->error, "a quote is left open");
     for (size_t i = 0; i < item->count; i++) {
@@ -78,9 +81,10 @@ static int assign_each(struct walk *walk, const struct option *option, const str
     int result = 0;
     for (size_t i = 0; result == 0 && i < value->count; i += step) {
         const struct item *last = value->children[i + step - 1];
-        char *text = step == 2 ? xasprintf("%s%c%s", value->children[i]->text,
-                                           option->flags & OPTION_PAIR ? '=' : ':', last->text)
-                               : xstrdup(last->text);
+        const char *own = last->kind == ITEM_NULL ? "" : last->text;
+        const char *joint = option->flags & OPTION_PAIR ? "=" : *own ? ":" : "";
+        char *text =
+            step == 2 ? xasprintf("%s%s%s", value->children[i]->text, joint, own) : xstrdup(own);
         result = expect_text(walk, last) < 0 ? -1 : assign_text(walk, option, text);
         free(text);
     }
@@ -109,6 +113,8 @@ static int refuse_key(struct walk *walk, const char *key, const char *name, enum
     const char *suggestion = words_nearest(&own, name) ? words_nearest(&own, name) : nearest;
     if (place == IN_PROGRAM && strstr("args arguments program exec executable", name))
         suggestion = "command";
+    if (place == IN_JOB && strcmp(name, "command") == 0)
+        suggestion = "programs";
     if (suggestion)
         error_set(walk->error, "unknown key \"%.80s\"; did you mean \"%s\"?", key, suggestion);
     else
@@ -127,7 +133,6 @@ static int take_programs(struct walk *walk, const struct item *list)
 {
     if (list->kind != ITEM_LIST)
         return FAIL(walk->error, "programs: takes a list, each item starting `- command:`");
-    struct program *common = walk->assigner.program;
     for (size_t i = 0; i < list->count; i++) {
         walk->assigner.program = request_add_program(walk->assigner.request);
         if (take_map(walk, list->children[i], IN_PROGRAM) < 0)
@@ -136,7 +141,7 @@ static int take_programs(struct walk *walk, const struct item *list)
         if (!walk->assigner.program->argv.count)
             return FAIL(walk->error, "this program has no `command:`");
     }
-    walk->assigner.program = common;
+    walk->assigner.program = walk->assigner.common;
     return 0;
 }
 

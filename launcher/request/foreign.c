@@ -19,6 +19,11 @@ int translate_capital_n(const struct assigner *assigner, char *const *values, st
     return rank_count_type.parse(&assigner->program->capital_n, values[0], NULL, error);
 }
 
+int translate_per_socket(const struct assigner *assigner, char *const *values, struct error *error)
+{
+    return assign_made(assigner, "map-by", xasprintf("ppr:%s:socket", values[0]), error);
+}
+
 /* SCore's HOSTSxRANKS. */
 int translate_score_nodes(const struct assigner *assigner, char *const *values, struct error *error)
 {
@@ -170,5 +175,7 @@ int translate_fault_tolerance(const struct assigner *assigner, char *const *valu
                               struct error *error)
 {
     const bool wanted = strcmp(values[0], "ulfm") == 0 || strcmp(values[0], "mpi") == 0;
+    if (wanted && assign_named(assigner, "genv", "OMPI_MCA_mpi_ft_enable=1", error) < 0)
+        return -1;
     return assign_named(assigner, "keep-going", wanted ? "yes" : values[0], error);
 }

@@ -86,7 +86,8 @@ int mapping_parse(struct mapping *mapping, const char *text, struct error *error
 {
     *mapping = (struct mapping){.level = LEVEL_SLOT};
     struct words words = {0};
-    words_split(&words, text ? text : "", ":,");
+    text = text ? text : "";
+    words_split(&words, text, ":,");
     int result = 0;
     size_t next = 0;
     if (words.count && is(words.items[0], "ppr")) {

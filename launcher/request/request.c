@@ -108,8 +108,7 @@ static void override(struct program *program, const struct program *overrides, b
 
 /* With a file of programs the command line has none, and its options override the file's. It was
  * read to learn of the file, and is read again after it. */
-static int read_program_file(struct assigner *assigner, struct program *common, char *const *argv,
-                             struct error *error)
+static int read_program_file(struct assigner *assigner, char *const *argv, struct error *error)
 {
     struct request *request = assigner->request;
     const struct settings *settings = &request->settings;
@@ -118,7 +117,7 @@ static int read_program_file(struct assigner *assigner, struct program *common, 
         return FAIL(error, "give the programs in one way: on the command line, or with one of "
                            "--job, --configfile and -config");
     program_clear(&request->programs[--request->program_count]);
-    assigner->program = common;
+    assigner->program = assigner->common;
     assigner->layer = LAYER_JOB_FILE;
     char *path = xstrdup(settings->job_file   ? settings->job_file
                          : settings->osc_file ? settings->osc_file
@@ -163,8 +162,9 @@ static int read_all(struct assigner *assigner, char *const *argv, struct error *
 {
     struct request *request = assigner->request;
     const struct settings *settings = &request->settings;
-    struct program *common = assigner->program;
-    if (read_defaults(assigner, error) < 0 || read_command_line(assigner, argv, error) < 0)
+    /* --help must work with a broken file of defaults, whose error recommends it. */
+    const bool sound = read_defaults(assigner, error) == 0;
+    if (read_command_line(assigner, argv, error) < 0 || (!sound && !settings->help))
         return -1;
     const struct words *first = &request->programs[0].argv;
     if (settings->help && first->count)
@@ -172,13 +172,11 @@ static int read_all(struct assigner *assigner, char *const *argv, struct error *
     if (settings->help || settings->version)
         return 0;
     if ((settings->job_file || settings->config_file || settings->osc_file) &&
-        read_program_file(assigner, common, argv, error) < 0)
+        read_program_file(assigner, argv, error) < 0)
         return -1;
-    if (settings->show_config)
-        return 0;
-    if (!request->programs[0].argv.count)
+    if (!request->programs[0].argv.count && !settings->show_config)
         return FAIL(error, "no program to run; `mpiexec.rollcall --help` shows the usage");
-    fill_in_programs(request, common);
+    fill_in_programs(request, assigner->common);
     return request_settle(request, error);
 }
 
@@ -189,7 +187,8 @@ int request_parse(struct request *request, char *const *argv, const struct env *
     struct program common = {0};
     *request = (struct request){0};
     const int result = read_all(
-        &(struct assigner){.request = request, .program = &common, .env = env}, argv, error);
+        &(struct assigner){.request = request, .program = &common, .common = &common, .env = env},
+        argv, error);
     program_clear(&common);
     return result;
 }

@@ -13,31 +13,61 @@ static bool yields_to(const struct request *request, const char *name, const cha
     return provenance_of(request, name)->layer < provenance_of(request, other)->layer;
 }
 
-static void settle_dialect(struct request *request)
+/* Forgets an option's value, if another that says the same comes from a stronger source. */
+static void give_way(struct request *request, const char *name, const char *other)
+{
+    const struct option *option = option_find(name);
+    const bool launch = option->scope == SCOPE_LAUNCH;
+    for (size_t i = 0; yields_to(request, name, other) && i < request->program_count; i++)
+        value_clear(option->type->storage, option_field(option, launch ? (void *)&request->settings
+                                                                       : &request->programs[i]));
+}
+
+static int settle_capital_n(struct request *request, struct error *error)
+{
+    const struct settings *settings = &request->settings;
+    const struct assigner assigner = {
+        .request = request, .layer = LAYER_COMMAND_LINE, .origin = "-N"};
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < request->program_count; i++) {
+        struct program *program = &request->programs[i];
+        char *text = xasprintf("%u", program->capital_n);
+        if (program->capital_n && settings->dialect == DIALECT_HYDRA)
+            program->count = program->capital_n;
+        else if (program->capital_n && provenance_of(request, "ppn")->layer == LAYER_COMMAND_LINE &&
+                 settings->ranks_per_host != program->capital_n)
+            result =
+                FAIL(error, "-N %s: ranks for each host hold for all programs, and are already %u",
+                     text, settings->ranks_per_host);
+        else if (program->capital_n)
+            result = assign_named(&assigner, "ppn", text, error);
+        free(text);
+    }
+    return result;
+}
+
+static int settle_dialect(struct request *request, struct error *error)
 {
     struct settings *settings = &request->settings;
-    for (size_t i = 0; i < request->program_count; i++) {
-        struct program *program = &request->programs[i];
-        if (program->capital_n)
-            *(settings->dialect == DIALECT_HYDRA ? &program->count : &settings->ranks_per_host) =
-                program->capital_n;
-    }
-    if (settings->dialect == DIALECT_HYDRA && !provenance_of(request, "run-on")->origin)
-        settings->run_on = true;
-    if (settings->dialect == DIALECT_OPENMPI && !provenance_of(request, "unbuffered")->origin)
-        settings->unbuffered = true;
-    if (settings->dialect != DIALECT_ANY && settings->offer == OFFER_AUTO)
-        settings->offer = settings->dialect == DIALECT_HYDRA ? OFFER_PMI : OFFER_LAZY_PMIX;
+    if (settings->dialect == DIALECT_ANY)
+        return 0;
+    const bool hydra = settings->dialect == DIALECT_HYDRA;
+    if (settings->offer == OFFER_AUTO)
+        settings->offer = hydra ? OFFER_PMI : OFFER_LAZY_PMIX;
+    const struct assigner assigner = {.request = request, .origin = "--dialect"};
+    const char *habit = hydra ? "run-on" : "unbuffered";
+    return provenance_of(request, habit)->origin ? 0 : assign_named(&assigner, habit, "yes", error);
 }
 
 /* Two of OSC's values for --comm name no backend. */
-static void settle_comm(struct settings *settings)
+static void settle_comm(struct request *request)
 {
+    struct settings *settings = &request->settings;
     char **name = &settings->backend.name;
     if (!*name || backend_find(*name))
         return;
     const bool none = strcasecmp(*name, "none") == 0;
-    if (settings->offer == OFFER_AUTO)
+    if (settings->offer == OFFER_AUTO || yields_to(request, "pmi", "comm"))
         settings->offer = none ? OFFER_NONE : OFFER_PMI;
     settings->run_on |= none;
     free(*name);
@@ -47,10 +77,8 @@ static void settle_comm(struct settings *settings)
 static void settle_label(struct request *request)
 {
     struct settings *settings = &request->settings;
-    if (!settings->label && yields_to(request, "label-pattern", "label")) {
-        free(settings->label_pattern);
-        settings->label_pattern = NULL;
-    }
+    if (!settings->label)
+        give_way(request, "label-pattern", "label");
     const bool tags = request->openmpi_tags && settings->dialect == DIALECT_OPENMPI;
     if (settings->label && !settings->label_pattern)
         settings->label_pattern = xstrdup(tags ? "[1,%r]<%s>:" : "[%r] ");
@@ -62,15 +90,20 @@ static int settle_mapping(struct request *request, struct error *error)
     struct mapping mapping;
     if (mapping_parse(&mapping, settings->map_by, error) < 0)
         return -1;
+    if (mapping.per_object)
+        give_way(request, "map-by", "ppn");
+    if (mapping.cpus)
+        give_way(request, "cpus-per-rank", "map-by");
+    if (!settings->map_by)
+        mapping = (struct mapping){.level = LEVEL_SLOT};
     if (mapping.oversubscribe && !yields_to(request, "map-by", "oversubscribe"))
         settings->oversubscribe = mapping.oversubscribe;
     settings->no_local |= mapping.no_local;
     if (mapping.per_object && settings->ranks_per_host && !yields_to(request, "ppn", "map-by") &&
-        !yields_to(request, "map-by", "ppn") &&
         (mapping.level != LEVEL_HOST || mapping.per_object != settings->ranks_per_host))
         return FAIL(error, "--ppn and --map-by %s both say how many ranks a host gets",
                     settings->map_by);
-    if (mapping.per_object && !yields_to(request, "map-by", "ppn"))
+    if (mapping.per_object)
         settings->ranks_per_host = mapping.level == LEVEL_HOST ? mapping.per_object : 0;
     for (size_t i = 0; i < request->program_count; i++) {
         struct program *program = &request->programs[i];
@@ -88,19 +121,40 @@ static int settle_mapping(struct request *request, struct error *error)
     return 0;
 }
 
+/* A rank file leaves these nothing to decide. It does override defaults for them. */
+static int check_rankfile(const struct request *request, struct error *error)
+{
+    static const char *const rivals[] = {"ppn",     "map-by",        "rank-by", "host-count",
+                                         "nolocal", "cpus-per-rank", "bind-to"};
+    for (size_t i = 0; request->settings.rankfile && i < COUNT_OF(rivals); i++) {
+        const struct provenance *rival = provenance_of(request, rivals[i]);
+        if (rival->origin && !yields_to(request, rivals[i], "rankfile") &&
+            strcasecmp(rival->values.items[0], "none") != 0)
+            return FAIL(error, "--%s cannot be honoured with --rankfile, which places every rank",
+                        rivals[i]);
+    }
+    return 0;
+}
+
 int request_settle(struct request *request, struct error *error)
 {
     struct settings *settings = &request->settings;
     if (settings->json && !settings->dry_run)
         return FAIL(error,
                     "--json goes with --dry-run; --report FILE gives a job's result as JSON");
-    /* Hosts from a weaker source would otherwise have to be in the file. */
-    if (yields_to(request, "host", "hostfile") || yields_to(request, "host", "rankfile"))
-        words_clear(&request->programs[0].hosts);
-    settle_comm(settings);
-    settle_dialect(request);
+    static const char *const rivals[][2] = {
+        {"host", "hostfile"},
+        {"host", "rankfile"},
+        {"envlist", "genvlist"},
+        {"outfile-pattern", "output-pattern"},
+        {"errfile-pattern", "output-pattern"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rivals); i++)
+        give_way(request, rivals[i][0], rivals[i][1]);
+    settle_comm(request);
     settle_label(request);
-    if (settle_mapping(request, error) < 0)
+    if (settle_dialect(request, error) < 0 || settle_capital_n(request, error) < 0 ||
+        check_rankfile(request, error) < 0 || settle_mapping(request, error) < 0)
         return -1;
     return backend_check_settings(&settings->backend, error);
 }

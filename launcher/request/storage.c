@@ -49,6 +49,8 @@ void value_unpack(enum storage storage, void *field, struct reader *in)
 
 void value_clear(enum storage storage, void *field)
 {
+    if (storage == STORE_U32)
+        *(uint32_t *)field = 0;
     if (storage == STORE_WORDS)
         words_clear(field);
     if (storage == STORE_TEXT) {

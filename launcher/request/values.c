@@ -69,6 +69,11 @@ static int parse_seconds(void *field, const char *text, const char *form, struct
     return 0;
 }
 
+static int parse_time_limit(void *field, const char *text, const char *form, struct error *error)
+{
+    return parse_seconds(field, strcmp(text, "-1") == 0 ? "0" : text, form, error);
+}
+
 static int parse_choice(void *field, const char *text, const char *form, struct error *error)
 {
     const int place = place_among(form, text);
@@ -236,6 +241,7 @@ const struct value_type answer_type = {STORE_U32, parse_answer, REPEAT_REPLACES}
 const struct value_type count_type = {STORE_U32, parse_any_count, REPEAT_REPLACES};
 const struct value_type rank_count_type = {STORE_U32, parse_rank_count, REPEAT_REPLACES};
 const struct value_type seconds_type = {STORE_U64, parse_seconds, REPEAT_REPLACES};
+const struct value_type time_limit_type = {STORE_U64, parse_time_limit, REPEAT_REPLACES};
 const struct value_type choice_type = {STORE_U32, parse_choice, REPEAT_REPLACES};
 const struct value_type stdin_type = {STORE_U32, parse_stdin, REPEAT_REPLACES};
 const struct value_type port_range_type = {STORE_U32, parse_port_range, REPEAT_REPLACES};

@@ -32,6 +32,7 @@ extern const struct value_type answer_type; /* a flag stored as an enum answer *
 extern const struct value_type count_type;
 extern const struct value_type rank_count_type; /* at least 1 */
 extern const struct value_type seconds_type;    /* stored in milliseconds */
+extern const struct value_type time_limit_type; /* the same, or Hydra's -1 for none */
 extern const struct value_type choice_type;     /* stored as its place in the form, a|b|c */
 extern const struct value_type stdin_type;
 extern const struct value_type port_range_type;

@@ -212,18 +212,31 @@ static int take_event(struct builder *builder, const yaml_event_t *event)
     }
 }
 
+static unsigned line_at(struct span text, size_t offset)
+{
+    unsigned line = 1;
+    for (size_t i = 0; i < offset && i < text.size; i++)
+        line += text.data[i] == '\n';
+    return line;
+}
+
 static int explain(struct builder *builder, const yaml_parser_t *parser, struct span text)
 {
-    builder->line = (unsigned)parser->problem_mark.line + 1;
-    /* For bytes that are not UTF-8 it gives an offset and no line. */
-    for (size_t i = 0;
-         parser->error == YAML_READER_ERROR && i < MIN(parser->problem_offset, text.size); i++)
-        builder->line += text.data[i] == '\n';
-    const bool tab = parser->buffer.pointer && *parser->buffer.pointer == '\t';
-    return FAIL(builder->error, "%s",
-                tab               ? "a tab; YAML is indented with spaces"
-                : parser->problem ? parser->problem
-                                  : "not YAML");
+    /* For bytes that are not UTF-8, libyaml gives an offset and no line. */
+    builder->line = parser->error == YAML_READER_ERROR ? line_at(text, parser->problem_offset)
+                                                       : (unsigned)parser->problem_mark.line + 1;
+    /* The usual causes come of pasting from a web page, and libyaml's words do not name them. */
+    const int next = parser->buffer.pointer ? *parser->buffer.pointer : '\0';
+    const char *hard_space = memmem(text.data, text.size, "\xc2\xa0", 2);
+    if (next == '\t')
+        return FAIL(builder->error, "a tab; YAML is indented with spaces");
+    if (next == '`')
+        return FAIL(builder->error, "a backquote; if it is a Markdown fence, remove it");
+    if (hard_space && line_at(text, (size_t)(hard_space - text.data)) <= builder->line) {
+        builder->line = line_at(text, (size_t)(hard_space - text.data));
+        return FAIL(builder->error, "a no-break space; retype it as a plain one");
+    }
+    return FAIL(builder->error, "%s", parser->problem ? parser->problem : "not YAML");
 }
 
 static int parse(struct document *document, struct span text, size_t most_bytes,

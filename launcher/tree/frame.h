@@ -24,7 +24,8 @@ enum frame_type {
     FRAME_SIGNAL,   /* signal, whether it is meant to end the ranks, whether the head got it */
     FRAME_INPUT,    /* raw bytes for stdin; none for its end */
     FRAME_RELEASE,  /* all the shares of a collective */
-    FRAME_DEPARTED, /* ranks that have exited, the one with the fewest inits, and their number */
+    FRAME_DEPARTED, /* exited ranks; the idlest and its inits; those that survivors should hear of
+                     */
     FRAME_CENSUS,   /* nothing: asks for FRAME_WAITING */
     FRAME_FINISH,   /* whether to spare leftovers, whether they have until SIGKILL to end */
 

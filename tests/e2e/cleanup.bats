@@ -115,6 +115,13 @@ is_clean() {
     done
 }
 
+@test "the job's directory goes even if it is read-only, and what it links to stays" {
+    mkdir -m 777 kept
+    touch kept/file
+    launch 0 --host n0,n1 sh -c 'cd $ROLLCALL_JOB_DIR && mkdir -p a/b && ln -s "$0" a/link && chmod 0 a/b a .' "$WORK/kept"
+    [[ -e kept/file ]]
+}
+
 @test "a background child that holds stdout does not hold the job, and its end is mentioned" {
     for host in n0 n1; do
         launch 0 --host $host:2 sh -c 'sleep 600 & echo hi'

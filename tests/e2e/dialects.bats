@@ -27,6 +27,9 @@ means() {
         means "$spelling-exec x" "agent-exec: x"
     done
     means "-bootstrap-exec-args -q" 'agent-args: "-q"'
+    means "-N 2" "ppn: 2"
+    means "--mca hwloc_base_binding_policy core" "bind-to: core"
+    means "--timestamp-output=no" "label-pattern: ~"
     means "-wd x" "wdir: x"
     means "-nostdin" "stdin: none"
     means "-allstdin" "stdin: all"
@@ -47,6 +50,7 @@ means() {
     done
     HYDRA_HOST_FILE=$WORK/hosts launch 0 -n 1 "$MPIEXEC" hostname
     same "$output" n1
+    MPIEXEC_TIMEOUT=-1 launch 0 true
     MPIEXEC_UNIVERSE_SIZE=9 means "" "usize: 9"
     MPIEXEC_PORT_RANGE=5:6 means "" 'port-range: "5:6"'
     MPIEXEC_COMM=mpich-rai launch 0 printenv MPIRUN_NPROCS
@@ -115,6 +119,14 @@ means() {
     contains "$output" size=12
     launch 0 -comm mpich/rai -H n1,n2 -transform-hostname='s/$/-eth1/' printenv MPIRUN_PROCESSES
     same "${lines[0]}" n1-eth1:n2-eth1
+}
+
+@test "with --with-ft ulfm, Open MPI 5's survivors revoke, shrink and finish" {
+    use_mpi openmpi5 tests/programs/mpi_survivor.c
+    for hosts in n0:3 n0:1,n1:2; do
+        launch 137 --with-ft ulfm --host $hosts "$PROGRAM" 3
+        same "$output" $'2 of 3 are left\n2 of 3 are left'
+    done
 }
 
 @test "a dialect shows only its own launcher's variables, and --version names it" {

@@ -93,6 +93,17 @@ END
     same "$output" $'site user\nsite user'
 }
 
+@test "a default gives way to another option on the command line that says the same" {
+    mkdir rollcall
+    export XDG_CONFIG_HOME=$WORK
+    printf '%s\n' 'env: {A: file}' 'outfile-pattern: file.out' 'map-by: ppr:1:node' 'envlist: X' >rollcall/rollcall.yaml
+    B=kept launch 0 --genv A=line --output-pattern line.%r -N 2 -genvall printenv A B
+    same "$(cat line.0 line.1 | xargs)" "line kept line kept"
+    echo 'typo: 1' >rollcall/rollcall.yaml
+    launch 125 true
+    launch 0 --help all
+}
+
 @test "what --show-config prints, and the examples in conf/, can be loaded" {
     mkdir rollcall
     export XDG_CONFIG_HOME=$WORK
@@ -148,6 +159,8 @@ programs:\n- command: x\n  fanout: 2|3: fanout: holds for the whole job
 programs:\n- np: 2|2: this program has no `command:`
 programs:\n- command: x\n  args: [y]|3: unknown key "args"; did you mean "command"?
 env:\n\tA: 1|2: a tab; YAML is indented with spaces
+np: 1\nlabel:\xc2\xa0yes\ngrace: 1|2: a no-break space
+```yaml|1: a backquote
 - np|1: expected lines of `key: value`, not a list
 np: *none|1: *none names no anchor
 np: 1\n---\nnp: 2|3: a second document

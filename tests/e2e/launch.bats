@@ -18,7 +18,9 @@ load common
 @test "every option and spelling in --help is in the manual" {
     launch 0 --help all
     page=$(sed 's/\\&//g' "$PREFIX/share/man/man1/mpiexec.rollcall.1")
-    for name in $(grep -oE '(^| )--?[A-Za-z][a-z-]*' <<<"$output" | sed -E 's/^ ?--?//' | sort -u); do
+    mapfile -t names < <(grep -oE '(^| )--?[A-Za-z][a-z-]*' <<<"$output" | sed -E 's/^ ?--?//' | sort -u)
+    ((${#names[@]} > 100))
+    for name in "${names[@]}"; do
         grep -qE "^\.(It )?Fl (.* )?-?$name( |$)" <<<"$page" || { echo "missing: $name" && false; }
     done
 }

@@ -30,7 +30,7 @@ need_two_cpus() {
         same "$output" "0 $SECOND"
     done
     run -125 taskset -c "$SECOND" "$MPIEXEC" -n 2 --bind-to core touch ran
-    same "$output" "mpiexec: n0: rank 1 does not fit: it needs 1 free core, and the job may use 1 core here; --oversubscribe lets ranks share"
+    same "$output" "mpiexec: n0: rank 1 does not fit: it needs 1 free core, and the job may use 1 here; --oversubscribe lets ranks share"
     run -125 taskset -c "$SECOND" "$MPIEXEC" --bind-to "list:$FIRST" touch ran
     [[ ! -e ran ]]
 }
@@ -98,6 +98,8 @@ mpiexec: rank 1 on n0: [../..][BB/..] cpus 4-5, memory 1"
         run -0 as-user env "$name=4,5,6,7" "$MPIEXEC" -l --host n0:2,n1:1 --gpus-per-rank 2 printenv $name
         same "$(sorted | xargs)" "[0] 4,5 [1] 6,7 [2] 4,5"
     done
+    ROCR_VISIBLE_DEVICES=2,3 HIP_VISIBLE_DEVICES=0,1 launch 0 --gpu-bind list:1 printenv {ROCR,HIP}_VISIBLE_DEVICES
+    same "${lines[*]}" "3 0"
 }
 
 @test "without a list, GPUs are those that hwloc finds, nearest first" {

@@ -59,6 +59,14 @@ in_state() {
     done
 }
 
+@test "ALRM ends the job as TERM does" {
+    start --host n0,n1 sh -c "$LISTENER"
+    await has_lines 2 out up
+    kill -ALRM "$LAUNCHER"
+    finish 142
+    same "$(grep -c "got TERM" out)" 2
+}
+
 @test "USR1 and USR2 are forwarded, and the job goes on" {
     start --host n0,n1 sh -c "$LISTENER"
     await has_lines 2 out up

@@ -89,9 +89,11 @@ load common
     done
 }
 
-@test "--keep-going lets the others finish" {
+@test "--keep-going lets the others finish, and tells of the failure meanwhile" {
     for host in n0 n1; do
-        launch 137 --keep-going --host $host:2 sh -c '[ $PMI_RANK = 0 ] || kill -KILL $$; sleep 2; echo done'
+        start --keep-going --host $host:2 sh -c '[ $PMI_RANK = 0 ] || kill -KILL $$
+            until [ -s err ]; do sleep 0.01; done; echo done'
+        finish 137
         same "$output" "done"
         same "$stderr" "mpiexec: rank 1 on $host was killed by SIGKILL"
     done

@@ -184,6 +184,20 @@ END
     contains "$stderr" "the output is not being read"
 }
 
+@test "a reader that is slow but steady gets everything, also after a timeout" {
+    slowly() { while chunk=$(dd bs=8k count=1 status=none) && [[ $chunk ]]; do echo "$chunk" && sleep 0.04; done; }
+    mpiexec --timeout 0.5 --grace 0.1 sh -c 'seq 90000; echo last; sleep 600' 2>err | slowly >out
+    same "$(tail -1 out) $(<err)" "last mpiexec: timed out after 0.5 s; stopping 1 rank"
+}
+
+@test "a lone rank's two streams keep their order in one file, and its progress bar shows" {
+    mpiexec --host n1 sh -c 'for i in $(seq 50); do echo $((2 * i - 1)); echo $((2 * i)) >&2; done' >out 2>&1
+    cmp out <(seq 100)
+    start sh -c 'until [ -s out ]; do printf .; sleep 0.02; done'
+    finish 0
+    ((${#output} < 1000))
+}
+
 @test "a closed pipe ends the job quietly with 141" {
     for host in n0 n1; do
         run -141 --separate-stderr bash -c 'set -o pipefail; as-user "$0" --host $1:2 yes | head -1' "$MPIEXEC" $host
@@ -199,6 +213,12 @@ END
         launch 125 --host $host --output-pattern full.%r echo hi
         same "$stderr" "mpiexec: $host: cannot write to $WORK/full.0: No space left on device"
     done
+}
+
+@test "naming our own stdout as a file does not empty it" {
+    echo before >log
+    mpiexec --errfile-pattern /dev/stdout --report /dev/stdout sh -c 'echo err >&2' >>log
+    same "$(head -3 log | xargs)" "before err {"
 }
 
 @test "--output-pattern writes a file for each rank" {

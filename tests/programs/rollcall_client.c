@@ -57,8 +57,10 @@ int main(int argc, char **argv)
            rollcall_local_size(job), node, rollcall_node_count(job), rollcall_node_name(job, node));
     if (argc == 4 && rank == last)
         rollcall_end(job, atoi(argv[3]), "that will do");
-    while (argc == 4)
-        continue;
+    if (argc == 4) {
+        for (;;)
+            continue;
+    }
     rollcall_close(job);
     return 0;
 }

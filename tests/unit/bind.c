@@ -93,7 +93,7 @@ TEST(a_rank_may_have_several_cpus)
     check(ALL, "-n 2 --cpus-per-rank 3 --bind-to hwthread x", "0-1,8 2,9-10");
     check(ALL, "-n 2 --map-by socket:PE=3 x", "0-2,8-10 4-6,12-14");
     check(ALL, "-n 3 --map-by socket:PE=3 x",
-          "rank 2 does not fit: it needs 3 free cores in one socket");
+          "rank 2 does not fit: it needs 3 free cores, and the job may use 4 in one socket");
     check(ALL, "-n 2 --cpus-per-rank 9 --bind-to none x", "* *");
     check(ALL, "-n 1 -d 3 x : -n 2 -d 1 y : -n 1 z", "0-2,8-10 3,11 4,12 5,13");
 }
@@ -105,7 +105,7 @@ TEST(ranks_stay_inside_an_uneven_cpuset)
     check(uneven, "-n 4 --map-by socket --bind-to core x", "3 4,12 5 15");
     check(uneven, "-n 2 --bind-to socket x", "3 4-5,12,15");
     check(uneven, "-n 5 --bind-to core x",
-          "rank 4 does not fit: it needs 1 free core, and the job may use 4 cores here; "
+          "rank 4 does not fit: it needs 1 free core, and the job may use 4 here; "
           "--oversubscribe");
     check(uneven, "-n 5 --bind-to core --oversubscribe x", "3 4,12 5 15 3");
     check(uneven, "-n 1 -d 5 --oversubscribe x", "it needs 5 free cores");
@@ -119,6 +119,8 @@ TEST(lists_and_masks_name_cpus)
     check(ALL, "-n 2 --cpu-bind list:0-3:4,7 x", "0-3 4,7");
     check(ALL, "-n 2 --cpu-bind mask:0x103:f0 x", "0-1,8 4-7");
     check(ALL, "-n 2 -bind-to user:0+2,5 x", "0,2 5");
+    check(ALL, "-n 1 --bind-to list:3:4 x : -n 1 y : -n 1 --bind-to list:9 z", "3 4 9");
+    check(ALL, "-n 1 --bind-to core:2 -d 3 x", "disagree");
     check(ALL, "-n 3 --bind-to list:0:1 x", "too few for this host's ranks");
 }
 
@@ -150,6 +152,11 @@ TEST(gpus_are_the_nearest_of_those_listed)
           "*/gGPU-b */gGPU-a,GPU-b");
     check(ALL, "-n 5 --gpus-per-rank 1 x", "rank 4 does not fit: it needs 1 free GPU");
     check(ALL, "-n 5 --gpus-per-rank 1 --oversubscribe x", "*/g0 */g1 */g2 */g3 */g0");
+    check(ALL,
+          "CUDA_VISIBLE_DEVICES=0 -n 1 --env CUDA_VISIBLE_DEVICES=7 --gpus-per-rank 1 x : "
+          "--gpu-bind none y",
+          "*/g7 *");
+    check(ALL, "-n 1 --gpus-per-rank 1 --gpu-bind list:0,1 x", "disagree");
     check(ALL, "-n 1 --gpu-bind list:4 x", "there is no GPU 4");
     check(ALL, "CUDA_VISIBLE_DEVICES= -n 1 --gpus-per-rank 1 x",
           "CUDA_VISIBLE_DEVICES lists no GPU");

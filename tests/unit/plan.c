@@ -53,6 +53,8 @@ TEST(programs_share_a_list_until_one_has_its_own)
     check("-H @a:2,@b:2 -n 1 x : y", "aabb");
     check("-H @a:2,@b:2 -n 3 x : -n 2 y", "aabba");
     check("-H @a -n 2 x : -H @b,@c -n 1 y : -n 1 z", "aabc");
+    check("-H @a:2,@b:2 -n 1 x : -H @a:2,@b:2 -n 4 y", "aabba");
+    check("-N 1 x : -N 2 y", "-N 2: ranks for each host hold for all programs");
     check("-ppn 1 x : -ppn 2 y", "it holds for all programs, and is already \"1\"");
 }
 
@@ -66,6 +68,8 @@ TEST(map_by_and_rank_by_choose_the_shares_and_the_order)
     check("-H @a,@b --map-by ppr:2:socket x", "aaaabbbb");
     check("-H @a:1,@b:1 -n 3 --nooversubscribe x", "3 ranks need more than the 2 slots");
     check("-H @a -n 5 --map-by :NOOVERSUBSCRIBE x", "would get 5 ranks, and may have at most 4");
+    check("-H @a -npersocket 1 -n 3 x", "3 ranks need more than the 2 slots");
+    check("--rankfile f --ppn 2 x", "--ppn cannot be honoured with --rankfile");
     check("--map-by socket:span x", "\"span\" is not one of");
 }
 

@@ -30,7 +30,9 @@ static int tear_down(void **state)
 static void assert_report(int status, const char *expected)
 {
     struct words lines = {0};
-    report_failures(&job, &verdict, &lines);
+    struct rankset told = {0};
+    report_failures(&job, &verdict, &told, &lines);
+    rankset_clear(&told);
     assert_int_equal(verdict.status, status);
     assert_made(words_join(&lines, "\n"), expected);
     words_clear(&lines);

@@ -18,7 +18,7 @@ struct rollcall;
 struct rollcall_table;
 
 /* Joins the job that started this process. Outside a job the result is -ESRCH. */
-int rollcall_open(struct rollcall **job);
+int rollcall_open(struct rollcall **opened);
 void rollcall_close(struct rollcall *job);
 
 int rollcall_rank(const struct rollcall *job);

@@ -108,7 +108,7 @@ static void serve_abort(struct pmi_client *client, const struct pmi_line *line)
     const char *code = pmi_line_get(line, "exitcode");
     /* MPICH has printed its message already. More of it may follow, newlines and all. */
     const char *message = pmi_line_get(line, "message");
-    const bool has_reason = message && !starts_with(message, "Abort(");
+    const bool has_reason = message && strncasecmp(message, "abort", strlen("abort")) != 0;
     client->ignored = true;
     exchange->ops->abort(exchange->owner, (uint32_t)client->rank,
                          code ? (int)strtol(code, NULL, 10) : 1, false, has_reason ? message : "");

@@ -27,6 +27,7 @@ struct pmix_face {
     struct env settings; /* for libpmix itself */
     const struct pmix_module *module;
     bool failed;
+    bool fault_tolerant;
     struct listener *listener;
     struct relay *relay;
     int reserved[RESERVED_FDS];
@@ -78,6 +79,7 @@ static struct pmix_face *face_create(struct exchange *exchange, struct env *env)
     /* We need to see a fence among this host's ranks too, to know that they are past it. */
     env_set(&face->settings, "PMIX_MCA_pmix_server_fence_localonly_opt", "0");
     openmpi_prepare(exchange->job, env);
+    face->fault_tolerant = openmpi_tolerates_faults(env);
     return face;
 }
 
@@ -98,6 +100,13 @@ static void settle(void *state, uint32_t rank)
     const struct pmix_face *face = state;
     if (face->module)
         face->module->settle(rank);
+}
+
+static void mourn(void *state, uint32_t rank)
+{
+    const struct pmix_face *face = state;
+    if (face->module && face->fault_tolerant)
+        face->module->mourn(rank);
 }
 
 static void fail(struct pmix_face *face, const struct error *error)
@@ -182,7 +191,7 @@ static int name_rank(void *state, uint32_t rank, struct env *env, int *fd, struc
     return 0;
 }
 
-const struct face pmix_lazy_face = {create_lazily, destroy, name_rank, settle, receive};
+const struct face pmix_lazy_face = {create_lazily, destroy, name_rank, settle, mourn, receive};
 
 static void *create_eagerly(struct exchange *exchange, struct env *env, struct error *error)
 {
@@ -200,4 +209,4 @@ static int ask_libpmix(void *state, uint32_t rank, struct env *env, int *fd, str
     return face->module->prepare_rank(rank, env, error);
 }
 
-const struct face pmix_eager_face = {create_eagerly, destroy, ask_libpmix, settle, receive};
+const struct face pmix_eager_face = {create_eagerly, destroy, ask_libpmix, settle, mourn, receive};

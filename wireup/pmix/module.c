@@ -151,10 +151,32 @@ static void settle(uint32_t rank)
     modex_rank_exited();
 }
 
+static void on_notified(pmix_status_t status, void *info)
+{
+    (void)status;
+    PMIX_DATA_ARRAY_DESTRUCT((pmix_data_array_t *)info);
+    free(info);
+}
+
+static void mourn(uint32_t rank)
+{
+    pmix_proc_t proc;
+    PMIX_LOAD_PROCID(&proc, namespace_name, rank);
+    void *list = PMIx_Info_list_start();
+    PMIx_Info_list_add(list, PMIX_EVENT_AFFECTED_PROC, &proc, PMIX_PROC);
+    pmix_data_array_t *info = xmalloc(sizeof *info);
+    PMIx_Info_list_convert(list, info);
+    PMIx_Info_list_release(list);
+    if (PMIx_Notify_event(PMIX_ERR_PROC_TERM_WO_SYNC, &proc, PMIX_RANGE_LOCAL, info->array,
+                          info->size, on_notified, info) != PMIX_SUCCESS)
+        on_notified(PMIX_ERROR, info);
+}
+
 MODULE_EXPORT const struct pmix_module rollcall_pmix_module = {
     .start = start,
     .stop = stop,
     .prepare_rank = prepare_rank,
     .settle = settle,
+    .mourn = mourn,
     .receive = modex_receive,
 };

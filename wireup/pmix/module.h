@@ -15,6 +15,7 @@ struct pmix_module {
     /* Adds libpmix's own idea of a rank's variables. */
     int (*prepare_rank)(uint32_t rank, struct env *env, struct error *error);
     void (*settle)(uint32_t rank);
+    void (*mourn)(uint32_t rank);
     void (*receive)(struct span message);
 };
 

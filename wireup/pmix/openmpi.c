@@ -29,3 +29,9 @@ void openmpi_prepare(const struct exchange_job *job, struct env *env)
     forget_if(env, key, env_get(env, "ROLLCALL_JOB_ID"));
     env_default(env, key, "%s", job->name);
 }
+
+bool openmpi_tolerates_faults(const struct env *env)
+{
+    const char *value = env_get(env, "OMPI_MCA_mpi_ft_enable");
+    return value && *value && strchr("1tTyY", *value);
+}

@@ -6,4 +6,7 @@
 
 void openmpi_prepare(const struct exchange_job *job, struct env *env);
 
+/* Whether ULFM is on. Without it, Open MPI aborts on being told of a dead rank. */
+bool openmpi_tolerates_faults(const struct env *env);
+
 #endif

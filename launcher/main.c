@@ -7,6 +7,7 @@
 #include "launcher/console/console.h"
 #include "launcher/console/preview.h"
 #include "launcher/node/keeper.h"
+#include "launcher/node/outfile.h"
 #include "launcher/request/assign.h"
 #include "launcher/request/help.h"
 #include "util/fd.h"
@@ -58,6 +59,9 @@ static int launch(struct request *request, struct env *env)
     struct error error;
     struct plan plan;
     int status = plan_make(&plan, request, env, console_run, &error);
+    /* An earlier job's report must not pass for this one's. */
+    if (status != 0 && plan.job.request.settings.report)
+        close(outfile_open(plan.job.request.settings.report, &(struct error){{0}}));
     if (status < 0)
         status = console_complain(&error);
     else if (status == 0)

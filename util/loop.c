@@ -31,7 +31,8 @@ static void dispatch(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     const struct watch *watch = argument;
-    watch->callback(watch->owner);
+    if (watch->callback)
+        watch->callback(watch->owner);
 }
 
 struct watch *watch_create(struct event_base *loop, int fd, short what, watch_fn *ready,
@@ -104,8 +105,16 @@ int signals_open(const sigset_t *wanted, struct error *error)
     return fd < 0 ? FAIL_ERRNO(error, "cannot watch for signals") : fd;
 }
 
-int signals_next(int fd)
+int signals_next_with_origin(int fd, bool *from_terminal)
 {
     struct signalfd_siginfo info;
-    return read(fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
+    if (read(fd, &info, sizeof info) != sizeof info)
+        return 0;
+    *from_terminal = info.ssi_code == SI_KERNEL;
+    return (int)info.ssi_signo;
+}
+
+int signals_next(int fd)
+{
+    return signals_next_with_origin(fd, &(bool){false});
 }

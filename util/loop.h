@@ -18,6 +18,8 @@ typedef void watch_fn(void *owner);
 /* `what` is EV_READ or EV_WRITE. The descriptor stays the caller's. Starts out stopped. */
 struct watch *watch_create(struct event_base *loop, int fd, short what, watch_fn *ready,
                            void *owner);
+
+/* One that is only ever asked whether it is pending needs no callback. */
 struct watch *timer_new(struct event_base *loop, watch_fn *expired, void *owner);
 void watch_destroy(struct watch *watch);
 
@@ -37,5 +39,6 @@ int signals_open(const sigset_t *wanted, struct error *error);
 
 /* The next pending signal, or 0. */
 int signals_next(int fd);
+int signals_next_with_origin(int fd, bool *from_terminal);
 
 #endif

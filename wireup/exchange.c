@@ -16,6 +16,7 @@ struct exchange_state {
     struct rankset departed;
     uint32_t idlest;
     uint32_t idlest_inits;
+    bool tolerant[COLLECTIVE_KINDS];
     bool stranded;
     struct watch *stall;
     bool stall_timed; /* it is only ever started once */
@@ -117,8 +118,29 @@ static bool find_deserter(const struct exchange *exchange, uint32_t *deserter)
     return false;
 }
 
+static void fail_tolerated(struct exchange_state *state)
+{
+    uint32_t deserter;
+    for (struct collective **place = &state->open, *open; (open = *place);) {
+        if (!state->tolerant[open->kind] ||
+            !rankset_meet(&open->members, &state->departed, &deserter)) {
+            place = &open->next;
+            continue;
+        }
+        *place = open->next;
+        open->done(open->context, (struct span){0});
+        collective_destroy(open);
+    }
+}
+
+void exchange_tolerate(struct exchange *exchange, enum collective_kind kind)
+{
+    exchange->state->tolerant[kind] = true;
+}
+
 static bool check_stranded(struct exchange *exchange)
 {
+    fail_tolerated(exchange->state);
     uint32_t deserter;
     if (!exchange->state->stranded && find_deserter(exchange, &deserter)) {
         exchange->state->stranded = true;
@@ -182,7 +204,7 @@ void exchange_enter(struct exchange *exchange, const struct share *share, collec
         **place = (struct collective){.kind = share->kind, .done = done, .context = context};
         rankset_add_set(&(*place)->members, share->members);
     }
-    if (!check_stranded(exchange))
+    if (!check_stranded(exchange) && *find_open(exchange, share))
         exchange->ops->contribute(exchange->owner, share);
 }
 

@@ -105,6 +105,10 @@ typedef void collective_done_fn(void *context, struct span shares);
 void exchange_enter(struct exchange *exchange, const struct share *share, collective_done_fn *done,
                     void *context);
 
+/* From now on, a collective of this kind that has lost a member does not strand the job: its `done`
+ * is called with no data, not even empty. */
+void exchange_tolerate(struct exchange *exchange, enum collective_kind kind);
+
 /* For the owner: news from the rest of the job. */
 void exchange_complete(struct exchange *exchange, const struct share *all);
 

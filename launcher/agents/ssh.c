@@ -15,12 +15,14 @@ static void build_command(struct launch *launch, const char *program)
     const char *slash = strrchr(program, '/');
     words_add(command, program);
     size_t host_at = 0;
+    /* To ssh, %h has a meaning of its own. */
+    const bool is_ssh = strcmp(slash ? slash + 1 : program, "ssh") == 0;
     while (host_at < settings->agent_args.count &&
-           !strstr(settings->agent_args.items[host_at], "%h"))
+           (is_ssh || !strstr(settings->agent_args.items[host_at], "%h")))
         words_add(command, settings->agent_args.items[host_at++]);
     /* After the user's, because ssh takes the first value that it sees. No prompt could be
      * answered, and a terminal would garble the link. */
-    if (strcmp(slash ? slash + 1 : program, "ssh") == 0)
+    if (is_ssh)
         words_split(command, "-T -o BatchMode=yes -o ForwardX11=no", " ");
     if (host_at == settings->agent_args.count)
         words_add(command, launch->login);

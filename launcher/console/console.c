@@ -21,6 +21,8 @@ enum {
     /* Before we stop on Ctrl-Z, the order to stop the ranks has to get out. */
     SUSPEND_POLL_MS = 5,
     SUSPEND_POLLS = 400,
+    /* timeout(1) signals its child and then its group, which is not a second Ctrl-C. */
+    ECHO_MS = 20,
 };
 
 /* The ranks' two streams, and our own messages. */
@@ -49,6 +51,8 @@ struct console {
     struct watch *stuck;
     struct watch *suspend;
     int suspend_polls;
+    struct watch *echo;
+    bool ctrl_c;
     bool finished;
 };
 
@@ -155,6 +159,16 @@ static void on_finished(void *owner)
     on_written(console);
 }
 
+static void suffer(int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+    pthread_sigmask(SIG_BLOCK, &one, NULL);
+}
+
 static void on_suspend(void *owner)
 {
     struct console *console = owner;
@@ -163,20 +177,21 @@ static void on_suspend(void *owner)
         return;
     }
     /* Stop by the signal that we were sent, so that the shell sees what it expects. */
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    raise(SIGTSTP);
-    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    suffer(SIGTSTP);
     head_signal(console->head, SIGCONT);
 }
 
 static void on_signal(void *owner)
 {
     struct console *console = owner;
-    const int number = signals_next(console->signals);
-    if (number == SIGCHLD) {
+    bool from_terminal = false;
+    const int number = signals_next_with_origin(console->signals, &from_terminal);
+    if (number == SIGINT) {
+        console->ctrl_c |= from_terminal;
+        if (from_terminal || !watch_is_pending(console->echo))
+            head_signal(console->head, SIGINT);
+        timer_start(console->echo, ECHO_MS);
+    } else if (number == SIGCHLD) {
         head_reap(console->head);
     } else if (number == SIGTSTP) {
         head_signal(console->head, SIGSTOP);
@@ -249,6 +264,7 @@ int console_run(const struct plan *plan, struct survey *survey)
     console.reader = stdin_reader_create(console.loop, on_input, &console);
     console.stuck = timer_new(console.loop, on_stuck_check, &console);
     console.suspend = timer_new(console.loop, on_suspend, &console);
+    console.echo = timer_new(console.loop, NULL, NULL);
     sigset_t mask;
     sigprocmask(SIG_SETMASK, NULL, &mask);
 
@@ -267,8 +283,12 @@ int console_run(const struct plan *plan, struct survey *survey)
     watch_destroy(console.signalled);
     watch_destroy(console.stuck);
     watch_destroy(console.suspend);
+    watch_destroy(console.echo);
     evbuffer_free(console.text);
     event_base_free(console.loop);
+    /* A shell ends its loop on Ctrl-C only if the command dies of it. $? is 130 either way. */
+    if (console.ctrl_c && status == STATUS_SIGNAL_BASE + SIGINT)
+        suffer(SIGINT);
     /* After a survey there is more to do, and it may block. */
     if (survey && console.signalled) {
         close(console.signals);

@@ -82,7 +82,8 @@ static void conclude(void *owner)
         add_clause(&clauses, census, &sets[STANDING_ELSEWHERE], "has", "have", "not checked in");
     else
         add_clause(&clauses, census, &sets[STANDING_ELSEWHERE], "is", "are", "running");
-    add_clause(&clauses, census, &sets[STANDING_SILENT], "has", "have", "no daemon that answers");
+    add_clause(&clauses, census, &sets[STANDING_SILENT], "is", "are",
+               "on a host that has not answered");
     if (divided)
         words_add(&clauses, "ranks speak different protocols, as if built with different MPIs");
     add_clause(&clauses, census, &sets[STANDING_EXITED], "has", "have", "exited");

@@ -1,9 +1,12 @@
 #include "launcher/request/foreign.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "launcher/request/assign.h"
+#include "util/process.h"
 
 /* Takes over the text. */
 static int assign_made(const struct assigner *assigner, const char *name, char *text,
@@ -92,17 +95,24 @@ int translate_launcher(const struct assigner *assigner, char *const *values, str
     return assign_named(assigner, "agent", name, error);
 }
 
-/* Open MPI's is a command with arguments, and perhaps others after " : " to fall back on. */
+/* Open MPI's is a command with arguments, and perhaps others after colons to fall back on. */
 int translate_rsh_agent(const struct assigner *assigner, char *const *values, struct error *error)
 {
-    const char *fallbacks = strstr(values[0], " : ");
-    char *command = xstrndup(values[0], fallbacks ? (size_t)(fallbacks - values[0]) : SIZE_MAX);
-    char *arguments = command + strspn(command, " ");
-    int result = assign_named(assigner, "agent-exec", strsep(&arguments, " "), error);
-    if (result == 0 && arguments)
-        result = assign_named(assigner, "agent-args", arguments, error);
-    free(command);
-    return result;
+    const char *search = env_get(assigner->env, "PATH");
+    struct words *command = &assigner->request->rsh_command;
+    struct words choices = {0};
+    words_split(&choices, values[0], ":");
+    bool found = false;
+    for (size_t i = 0; !found && i < choices.count; i++) {
+        words_clear(command);
+        words_split(command, choices.items[i], " ");
+        const char *name = command->count ? command->items[0] : "";
+        char *path = process_find(name, search ? search : "", AT_FDCWD);
+        found = path || (strchr(name, '/') && access(name, X_OK) == 0);
+        free(path);
+    }
+    words_clear(&choices);
+    return assign_named(assigner, "agent-exec", command->count ? command->items[0] : "", error);
 }
 
 int translate_cpu_bind(const struct assigner *assigner, char *const *values, struct error *error)

@@ -28,6 +28,7 @@ void request_clear(struct request *request)
     options_clear(SCOPE_LAUNCH, &request->settings);
     provenance_clear(request);
     free(request->programs);
+    words_clear(&request->rsh_command);
     free(request->help_topic);
     *request = (struct request){0};
 }

@@ -115,8 +115,9 @@ struct request {
     struct settings settings;
     struct program *programs;
     size_t program_count;
-    uint32_t rank_cap; /* with an OSC file, -n */
-    bool openmpi_tags; /* labels were asked for in Open MPI's words */
+    uint32_t rank_cap;        /* with an OSC file, -n */
+    struct words rsh_command; /* Open MPI's agent, whose arguments go before --agent-args */
+    bool openmpi_tags;        /* labels were asked for in Open MPI's words */
     char *help_topic;
     struct provenance *provenance; /* by place in the option table */
 };

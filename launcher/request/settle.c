@@ -74,6 +74,19 @@ static void settle_comm(struct request *request)
     *name = NULL;
 }
 
+static void settle_agent(struct request *request)
+{
+    struct settings *settings = &request->settings;
+    const struct words *command = &request->rsh_command;
+    if (command->count < 2 || strcmp(command->items[0], settings->agent_exec) != 0)
+        return;
+    struct words all = {0};
+    words_extend(&all, &(struct words){command->items + 1, command->count - 1});
+    words_extend(&all, &settings->agent_args);
+    words_clear(&settings->agent_args);
+    settings->agent_args = all;
+}
+
 static void settle_label(struct request *request)
 {
     struct settings *settings = &request->settings;
@@ -152,6 +165,7 @@ int request_settle(struct request *request, struct error *error)
     for (size_t i = 0; i < COUNT_OF(rivals); i++)
         give_way(request, rivals[i][0], rivals[i][1]);
     settle_comm(request);
+    settle_agent(request);
     settle_label(request);
     if (settle_dialect(request, error) < 0 || settle_capital_n(request, error) < 0 ||
         check_rankfile(request, error) < 0 || settle_mapping(request, error) < 0)

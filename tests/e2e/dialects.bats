@@ -59,7 +59,7 @@ means() {
     HYDRA_LAUNCHER_EXTRA_ARGS=x means "" "agent-args: x"
     HYDRA_LAUNCH_EXTRA_ARGS=x means "" "agent-args: x"
     OMPI_MCA_plm_rsh_args=x ROLLCALL_AGENT_ARGS=y means "" "agent-args: y"
-    OMPI_MCA_plm_rsh_agent="ssh -p 23 : rsh" launch 125 --host n1 true
+    OMPI_MCA_plm_rsh_agent="absent : ssh -p 23 : rsh" OMPI_MCA_plm_rsh_args=-4 launch 125 --host n1 true
     contains "$stderr" "port 23: Connection refused"
 }
 

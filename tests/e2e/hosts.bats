@@ -83,6 +83,8 @@ placement() {
     launch 0 --agent-exec ./kube --agent-args "'a b' pod/%h --" --host p1 echo hi
     same "$output" hi
     same "$(<words)" "a b|pod/p1|--"
+    launch 0 --agent-args '-o HostName=%h.cluster.test' --host n1 hostname
+    same "$output" n1
 }
 
 @test "--daemon-path names another install" {

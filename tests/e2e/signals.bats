@@ -107,14 +107,16 @@ in_state() {
     finish 143
 }
 
-@test "Ctrl-C reaches each rank once, and a second one kills" {
+@test "Ctrl-C reaches each rank once, a second one kills, and the shell's loop ends" {
     echo 'trap "echo got INT" INT; echo up; while :; do sleep 0.05; done' >program
     open_terminal
-    press '$M --grace 600 --host n0,n1 sh program; echo "status $?"\n'
+    press 'for i in 1 2; do $M --grace 600 --host n0,n1 sh program; done\n'
     shows '^up' 2
     press '\003'
     shows 'got INT' 2
     press '\003'
+    await in_state R,S 0 mpiexec.rollcal
+    press 'echo "status $?"\n'
     shows 'status 130'
     same "$(grep -c 'got INT' screen)" 2
 }

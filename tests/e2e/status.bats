@@ -74,6 +74,8 @@ load common
     same "mpiexec: $(jq -r '.messages[0]' report.json)" "$stderr"
     launch 127 --report report.json $'./"odd\\\n\xff'
     contains "$(jq -r '.messages[0]' report.json)" $'"odd\\\n'
+    launch 125 --report report.json --hostfile /nowhere true
+    [[ ! -s report.json ]]
     launch 125 --report /nowhere/report.json touch ran
     [[ ! -e ran ]]
     launch 125 --report /dev/full true

@@ -80,6 +80,8 @@ static struct pmix_face *face_create(struct exchange *exchange, struct env *env)
     env_set(&face->settings, "PMIX_MCA_pmix_server_fence_localonly_opt", "0");
     openmpi_prepare(exchange->job, env);
     face->fault_tolerant = openmpi_tolerates_faults(env);
+    if (face->fault_tolerant)
+        exchange_tolerate(exchange, COLLECTIVE_PMIX);
     return face;
 }
 

@@ -91,7 +91,7 @@ static bool find_members(const struct question *question, struct rankset *member
 
 static void on_fence_done(void *question, struct span shares)
 {
-    answer(question, PMIX_SUCCESS, shares);
+    answer(question, shares.data ? PMIX_SUCCESS : PMIX_ERR_PROC_TERM_WO_SYNC, shares);
 }
 
 static void run_fence(struct exchange *exchange, void *argument)

@@ -20,7 +20,15 @@ noinst_LTLIBRARIES = libutil.la libexchange.la liblauncher.la
 include_HEADERS = wireup/client/rollcall.h
 pkgconfig_DATA = wireup/client/rollcall.pc
 dist_man_MANS = man/mpiexec.rollcall.1 man/rollcall.3 man/rollcall.yaml.5 man/rollcall-checkin.7
-EXTRA_DIST = LICENSE README.md bootstrap conf docs examples wireup/client/rollcall.pc.in
+examplesdir = $(docdir)/examples
+dist_examples_DATA = \
+	conf/example.pbs conf/example.sbatch conf/job.yaml conf/rollcall.yaml \
+	examples/hello.c \
+	examples/multirail_ring.c \
+	examples/rai_ring.c \
+	examples/rollcall_bootstrap.c \
+	examples/score_hello.c
+EXTRA_DIST = LICENSE README.md bootstrap docs wireup/client/rollcall.pc.in
 CLEANFILES = $(pkgconfig_DATA)
 
 mpiexec_rollcall_SOURCES = launcher/main.c

@@ -26,7 +26,6 @@ PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17],
 AM_CONDITIONAL([HAVE_LIBFABRIC], [test "$have_libfabric" != no])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
-AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])
 
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])],

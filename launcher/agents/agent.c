@@ -8,7 +8,6 @@
 #include <sys/param.h>
 
 #include "launcher/agents/surroundings.h"
-#include "util/codec.h"
 #include "util/process.h"
 
 const struct agent *const agents[AGENT_KINDS] = {
@@ -25,24 +24,11 @@ int agent_locate(struct settings *settings, const char *program, const char *hom
     return settings->agent_exec ? 0 : FAIL(error, "%s is not on PATH", program);
 }
 
-/* A plain path stays bare, so agents without a shell work too. */
-static char *quote(const char *text)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+";
-    if (!text[strspn(text, plain)])
-        return xstrdup(text);
-    struct evbuffer *quoted = evbuffer_new();
-    evbuffer_add(quoted, "'", 1);
-    for (; *text; text++)
-        evbuffer_add_printf(quoted, *text == '\'' ? "'\\%c'" : "%c", *text);
-    evbuffer_add(quoted, "'", 1);
-    return buffer_to_string(quoted);
-}
-
 pid_t agent_run(struct launch *launch, const char *path, char *const *envp, struct error *error)
 {
-    words_take(&launch->command, quote(launch->settings->daemon_path));
+    /* ssh hands its command to a shell. A plain path stays bare, so agents without one work too. */
+    char *daemon = launch->settings->daemon_path;
+    words_take(&launch->command, words_join_quoted(&(struct words){&daemon, 1}));
     words_add(&launch->command, DAEMON_ARGUMENT);
     /* With a session of its own it has no terminal to prompt on, and Ctrl-C does not reach it. */
     const struct process process = {

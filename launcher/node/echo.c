@@ -29,11 +29,6 @@ static void release(void *owner)
     pairing->echo->late(pairing->echo->owner, pairing->number);
 }
 
-static void forget(void *owner)
-{
-    (void)owner;
-}
-
 struct echo *echo_create(struct event_base *loop, echo_fn *late, void *owner)
 {
     struct echo *echo = xmalloc(sizeof *echo);
@@ -41,7 +36,7 @@ struct echo *echo_create(struct event_base *loop, echo_fn *late, void *owner)
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         struct pairing *pairing = &echo->pairings[i];
         *pairing = (struct pairing){echo, numbers[i], timer_new(loop, release, pairing),
-                                    timer_new(loop, forget, NULL)};
+                                    timer_new(loop, NULL, NULL)};
     }
     return echo;
 }

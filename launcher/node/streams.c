@@ -21,7 +21,7 @@ enum {
     PROMPT_MS = 250,
     /* For the likes of `exec > >(tee log)`, which has work left when its rank has exited. The time
      * is renewed as long as it is our reader that holds it up, up to a limit in bytes. */
-    LINGER_MS = 200,
+    LINGER_MS = 500,
     LINGER_BYTES = 4 * 1024 * 1024,
     FILE_BACKLOG = 1024 * 1024,
 };

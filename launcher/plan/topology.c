@@ -112,6 +112,12 @@ static int load(struct topology *topology, bool with_gpus, bool imagined, struct
     hwloc_topology_t machine;
     if (hwloc_topology_init(&machine) < 0)
         return FAIL_ERRNO(error, "cannot start hwloc");
+    /* The kernel's own list of the bus is enough. These would start drivers, or call X servers. */
+    static const char *const unwanted[] = {"pci",  "opencl",    "cuda", "nvml",
+                                           "rsmi", "levelzero", "gl"};
+    for (size_t i = 0; i < COUNT_OF(unwanted); i++)
+        hwloc_topology_set_components(machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
+                                      unwanted[i]);
     /* Finding devices takes ten times as long as finding CPUs. */
     if (with_gpus)
         hwloc_topology_set_type_filter(machine, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);

@@ -27,7 +27,7 @@ struct stdin_reader {
     sem_t wanted;
     int doorbell;
     _Atomic ssize_t result; /* a size, or a negative errno */
-    char bytes[PIECE];
+    char *bytes;
 };
 
 static bool is_in_background(void)
@@ -81,10 +81,8 @@ static void on_news(void *owner)
 
 struct stdin_reader *stdin_reader_create(struct event_base *loop, stdin_piece_fn *got, void *owner)
 {
-    struct stdin_reader *reader = xcalloc(1, sizeof *reader);
-    reader->loop = loop;
-    reader->got = got;
-    reader->owner = owner;
+    struct stdin_reader *reader = xmalloc(sizeof *reader);
+    *reader = (struct stdin_reader){.loop = loop, .got = got, .owner = owner};
     sem_init(&reader->wanted, 0, 0);
     return reader;
 }
@@ -92,15 +90,18 @@ struct stdin_reader *stdin_reader_create(struct event_base *loop, stdin_piece_fn
 void stdin_reader_destroy(struct stdin_reader *reader)
 {
     /* A thread may be inside a read that never ends, so what it uses has to stay. */
-    if (reader && reader->news)
+    if (reader && reader->news) {
         watch_destroy(reader->news);
-    else
+    } else if (reader) {
+        free(reader->bytes);
         free(reader);
+    }
 }
 
 static int start(struct stdin_reader *reader, struct error *error)
 {
     pthread_t thread;
+    reader->bytes = xrealloc(reader->bytes, PIECE);
     reader->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (reader->doorbell < 0 || (errno = pthread_create(&thread, NULL, run, reader)) != 0)
         return FAIL_ERRNO(error, "cannot start reading stdin");

@@ -57,7 +57,7 @@ struct streams {
     bool held_up; /* since the linger timer was set */
     size_t linger_bytes;
     bool draining;
-    char bytes[PIPE_CAPACITY];
+    char *bytes; /* for one read; its pages stay untouched while there is no output */
 };
 
 static bool has_room(const struct streams *streams)
@@ -131,7 +131,7 @@ static bool take(struct stream *stream)
         pause_reading(stream);
         return true;
     }
-    const ssize_t got = read(stream->fd, streams->bytes, sizeof streams->bytes);
+    const ssize_t got = read(stream->fd, streams->bytes, PIPE_CAPACITY);
     const bool silent = got < 0 && errno == EAGAIN;
     if (got > 0) {
         pass_on(stream, (struct span){streams->bytes, (size_t)got});
@@ -219,15 +219,18 @@ struct streams *streams_create(struct event_base *loop, struct tree *tree, const
                                const struct streams_ops *ops, void *owner)
 {
     static const struct writer_ops writer_ops = {on_written, on_write_failure};
-    struct streams *streams = xcalloc(1, sizeof *streams);
-    streams->loop = loop;
-    streams->tree = tree;
-    streams->job = job;
-    streams->ops = ops;
-    streams->owner = owner;
-    streams->linger = timer_new(loop, on_linger_over, streams);
+    struct streams *streams = xmalloc(sizeof *streams);
+    *streams = (struct streams){
+        .loop = loop,
+        .tree = tree,
+        .job = job,
+        .ops = ops,
+        .owner = owner,
+        .writer = writer_create(loop, &writer_ops, streams),
+        .linger = timer_new(loop, on_linger_over, streams),
+        .bytes = xmalloc(PIPE_CAPACITY),
+    };
     TAILQ_INIT(&streams->paused);
-    streams->writer = writer_create(loop, &writer_ops, streams);
     return streams;
 }
 
@@ -247,6 +250,7 @@ void streams_destroy(struct streams *streams)
         free(stream);
     }
     watch_destroy(streams->linger);
+    free(streams->bytes);
     free(streams->all);
     free(streams);
 }

@@ -20,14 +20,6 @@ noinst_LTLIBRARIES = libutil.la libexchange.la liblauncher.la
 include_HEADERS = wireup/client/rollcall.h
 pkgconfig_DATA = wireup/client/rollcall.pc
 dist_man_MANS = man/mpiexec.rollcall.1 man/rollcall.3 man/rollcall.yaml.5 man/rollcall-checkin.7
-examplesdir = $(docdir)/examples
-dist_examples_DATA = \
-	conf/example.pbs conf/example.sbatch conf/job.yaml conf/rollcall.yaml \
-	examples/hello.c \
-	examples/multirail_ring.c \
-	examples/rai_ring.c \
-	examples/rollcall_bootstrap.c \
-	examples/score_hello.c
 EXTRA_DIST = LICENSE README.md bootstrap docs wireup/client/rollcall.pc.in
 CLEANFILES = $(pkgconfig_DATA)
 
@@ -162,3 +154,6 @@ SUFFIXES = .pc.in .pc
 include tests/tests.mk
 include launcher/agents/agents.mk
 include backends/fabric.mk
+include launcher/pool/pool.mk
+include conf/conf.mk
+include tests/fuzz/fuzz.mk

@@ -1,0 +1,1 @@
+# The standing daemon, and the rollcall command.

@@ -1,0 +1,1 @@
+# Fuzz targets, property tests and the soak.

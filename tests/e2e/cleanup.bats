@@ -87,7 +87,8 @@ is_clean() {
     for host in n0 n1; do
         start --host $host:2 sh -c 'echo $ROLLCALL_JOB_DIR; exec sleep 600'
         await has_lines 2 out
-        mapfile -t both < <(pids_on $host 'rollcall-.*')
+        # The daemon first: its keeper's death would make the kernel wake it with SIGHUP and SIGCONT.
+        both=("$(pids_on $host rollcall-daemon)" "$(pids_on $host rollcall-keeper)")
         kill -STOP "${both[@]}"
         kill -KILL "${both[@]}"
         finish 125

@@ -50,9 +50,11 @@ load common
     local runs=1000
     ! is_sanitized || runs=50
     for host in n0 far; do
-        run -0 as-user bash -c 'for ((i = 0; i < $0; i++)); do
-            "$@" -n 2 true; echo -n "$? "; "$@" -n 1 true : -n 1 false 2>/dev/null; echo $?
-        done' $runs "$MPIEXEC" --agent-exec stand-in --host $host
+        run -0 as-user bash -c 'for loop in {1..5}; do
+            for ((i = 0; i < $0 / 5; i++)); do
+                "$@" -n 2 true; first=$?; "$@" -n 1 true : -n 1 false 2>/dev/null; echo $first $?
+            done &
+        done; wait' $runs "$MPIEXEC" --agent-exec stand-in --host $host
         same "$(uniq -c <<<"$output" | xargs)" "$runs 0 1"
     done
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -77,4 +79,41 @@ bool fd_have_spare(unsigned count)
         fd_close(&fds[--opened]);
     free(fds);
     return enough;
+}
+
+union rights {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(2 * sizeof(int))];
+};
+
+int fd_send(int socket, const void *bytes, size_t size, const int *fds, size_t count)
+{
+    union rights rights = {.space = {0}};
+    rights.header.cmsg_len = CMSG_LEN(count * sizeof *fds);
+    rights.header.cmsg_level = SOL_SOCKET;
+    rights.header.cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(&rights.header), fds, count * sizeof *fds);
+    const struct msghdr message = {
+        .msg_iov = &(struct iovec){(void *)bytes, size},
+        .msg_iovlen = 1,
+        .msg_control = &rights,
+        .msg_controllen = CMSG_SPACE(count * sizeof *fds),
+    };
+    return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? -1 : 0;
+}
+
+ssize_t fd_receive(int socket, void *bytes, size_t size, int *fds, size_t count)
+{
+    union rights rights = {.space = {0}};
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){bytes, size},
+        .msg_iovlen = 1,
+        .msg_control = &rights,
+        .msg_controllen = CMSG_LEN(count * sizeof *fds),
+    };
+    memset(fds, -1, count * sizeof *fds);
+    const ssize_t got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+    if (rights.header.cmsg_type == SCM_RIGHTS)
+        memcpy(fds, CMSG_DATA(&rights.header), rights.header.cmsg_len - CMSG_LEN(0));
+    return got;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <sys/resource.h>
+#include <sys/types.h>
 
 /* Closes an open descriptor and leaves -1. errno is kept. */
 void fd_close(int *fd);
@@ -25,5 +26,9 @@ void fd_grow_table(unsigned count);
 
 /* Whether `count` more can be opened. If not, errno says why. */
 bool fd_have_spare(unsigned count);
+
+/* Bytes and one or two descriptors over a Unix socket. What did not arrive is -1. */
+int fd_send(int socket, const void *bytes, size_t size, const int *fds, size_t count);
+ssize_t fd_receive(int socket, void *bytes, size_t size, int *fds, size_t count);
 
 #endif

@@ -37,6 +37,7 @@ static int seat_all(struct seating *seating, struct tree *tree, const struct job
     if (!hwloc)
         return -1;
     struct topology topology = {0};
+    taken_import(&topology.taken);
     const bool seated =
         hwloc->load(&topology, gpus, settings->dry_run, error) == 0 &&
         bind_cpus(seating->seats, seating->count, job, &topology, error) == 0 &&
@@ -48,6 +49,7 @@ static int seat_all(struct seating *seating, struct tree *tree, const struct job
         survey_pack_answer(body, node, &topology, seating->seats, seating->count);
         tree_send(tree, FRAME_SURVEY, job->id, TO_HEAD, body);
     }
+    taken_clear(&topology.taken);
     hwloc->clear(&topology);
     return seated ? 0 : -1;
 }

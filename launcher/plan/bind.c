@@ -45,9 +45,21 @@ static size_t start_of(const struct topology *topology, size_t cpu, enum level l
     return cpu;
 }
 
-static bool is_free(const struct binder *binder, size_t first, size_t end)
+/* No rank has the unit, and no other job has any of what a rank there would be bound to. */
+static bool is_free(const struct binder *binder, const struct deal *deal, size_t unit)
 {
-    return !memchr(binder->taken + first, true, end - first);
+    const struct topology *topology = binder->topology;
+    const size_t end = end_of(topology, unit, deal->unit);
+    if (memchr(binder->taken + unit, true, end - unit))
+        return false;
+    if (!topology->taken.cpus.range_count)
+        return true;
+    const size_t wide_end = end_of(topology, end - 1, deal->widen_to);
+    for (size_t cpu = start_of(topology, unit, deal->widen_to); cpu < wide_end; cpu++) {
+        if (rankset_has(&topology->taken.cpus, topology->cpus[cpu].number))
+            return false;
+    }
+    return true;
 }
 
 /* Takes the first free units of the domain that starts at `first`, if it has enough. */
@@ -59,12 +71,12 @@ static bool claim_in(struct binder *binder, const struct deal *deal, size_t firs
     uint32_t free_units = 0;
     for (size_t unit = first; unit < end && free_units < deal->width;
          unit = end_of(topology, unit, deal->unit))
-        free_units += is_free(binder, unit, end_of(topology, unit, deal->unit));
+        free_units += is_free(binder, deal, unit);
     if (free_units < deal->width)
         return false;
     for (size_t unit = first; free_units > 0; unit = end_of(topology, unit, deal->unit)) {
         const size_t unit_end = end_of(topology, unit, deal->unit);
-        if (!is_free(binder, unit, unit_end))
+        if (!is_free(binder, deal, unit))
             continue;
         if (free_units-- == deal->width)
             claim->first = unit;
@@ -126,7 +138,8 @@ static int deal_out(struct binder *binder, const struct deal *deal, const struct
     size_t domain = 0;
     for (size_t i = 0; i < count; i++) {
         bool placed = claim_from(binder, deal, &domain, &claims[i]);
-        if (!placed && deal->may_share) {
+        /* In a pool it is better to wait for other jobs' CPUs than to crowd onto the rest. */
+        if (!placed && deal->may_share && !topology->taken.cpus.range_count) {
             const size_t first = deal->per_domain ? domain : 0;
             const size_t end =
                 deal->per_domain ? end_of(topology, domain, deal->domain) : topology->cpu_count;
@@ -237,7 +250,8 @@ static int compare_numbers(const void *one, const void *other)
 static int bind_by_depth(struct binder *binder, const struct program *program, struct seat *seats,
                          size_t count)
 {
-    struct topology numbered = {.cpu_count = binder->topology->cpu_count};
+    struct topology numbered = {.cpu_count = binder->topology->cpu_count,
+                                .taken = binder->topology->taken};
     numbered.cpus = xcalloc(numbered.cpu_count, sizeof *numbered.cpus);
     for (size_t i = 0; i < numbered.cpu_count; i++)
         numbered.cpus[i] =
@@ -381,6 +395,11 @@ int bind_cpus(struct seat *seats, size_t count, const struct job *job,
             end++;
         result = bind_program(&binder, program, seats, first, end, count);
     }
+    for (size_t i = 0; result == 0 && i < count; i++) {
+        uint32_t cpu;
+        if (rankset_meet(&seats[i].cpus, &topology->taken.cpus, &cpu))
+            result = FAIL(error, "another job has CPU %u", cpu);
+    }
     free(binder.taken);
     return result;
 }
@@ -414,6 +433,13 @@ void seat_clear(struct seat *seat)
     rankset_clear(&seat->cpus);
     rankset_clear(&seat->memory);
     env_clear(&seat->gpus);
+}
+
+void seat_add_to_taken(const struct seat *seat, struct taken *taken)
+{
+    rankset_add_set(&taken->cpus, &seat->cpus);
+    if (seat->gpus.entries.count)
+        words_split(&taken->gpus, strchr(seat->gpus.entries.items[0], '=') + 1, ",");
 }
 
 char *bind_draw(const struct seat *seat, const struct topology *topology)

@@ -22,6 +22,7 @@ bool bind_wants_gpus(const struct program *program);
 int bind_cpus(struct seat *seats, size_t count, const struct job *job,
               const struct topology *topology, struct error *error);
 void seat_clear(struct seat *seat);
+void seat_add_to_taken(const struct seat *seat, struct taken *taken);
 
 /* Whether ranks may share what there is not enough of. */
 bool bind_may_share(const struct job *job);

@@ -13,6 +13,7 @@ struct pool {
     struct words names;
     const struct rankset **near; /* for each; NULL if not known */
     uint32_t *users;
+    const struct taken *taken;
 };
 
 static const struct gpu *nth_gpu(const struct topology *topology, enum gpu_vendor vendor,
@@ -57,6 +58,7 @@ static int find_pool(struct pool *pool, const struct topology *topology, const s
         const struct gpu *gpu =
             strchr(".", *end) ? nth_gpu(topology, pool->vendor, (uint32_t)number) : NULL;
         pool->near[i] = gpu ? &gpu->near : NULL;
+        pool->users[i] = taken_has_gpu(pool->taken, pool->names.items[i]);
     }
     if (pool->names.count)
         return 0;
@@ -109,8 +111,11 @@ static int take_listed(struct pool *pool, const struct job *job, const struct nu
     if (last >= pool->names.count)
         return FAIL(error, "there is no GPU %u: the job may use %zu here, counted from 0", last,
                     pool->names.count);
-    for (uint32_t device = 0; device <= last; device++)
+    for (uint32_t device = 0; device <= last; device++) {
+        if (rankset_has(listed, device) && taken_has_gpu(pool->taken, pool->names.items[device]))
+            return FAIL(error, "another job has GPU %u", device);
         pool->users[device] += rankset_has(listed, device);
+    }
     rankset_add_set(devices, listed);
     return 0;
 }
@@ -133,7 +138,7 @@ static int choose(struct pool *pool, const struct job *job, const struct seat *s
     /* `closest` would sooner share a near device than have a far one to itself. */
     const bool closest = policy == GPUS_CLOSEST;
     const uint32_t wanted = program->gpus ? program->gpus : closest;
-    const bool shares = closest || bind_may_share(job);
+    const bool shares = (closest || bind_may_share(job)) && !pool->taken->gpus.count;
     if ((pass < NEAR || shares) && !(closest && pass == FREE))
         take_devices(pool, seat, wanted, pass, devices);
     if (pass == ANY && rankset_count(devices) < wanted)
@@ -199,7 +204,7 @@ static int add_own_lists(struct env *env, const struct seat *seats, size_t count
 int bind_gpus(struct seat *seats, size_t count, const struct job *job,
               const struct topology *topology, const struct env *host_env, struct error *error)
 {
-    struct pool pool = {0};
+    struct pool pool = {.taken = &topology->taken};
     struct env env = {0};
     env_import(&env, host_env->entries.items);
     struct rankset *devices = xcalloc(count, sizeof *devices);

@@ -2,6 +2,7 @@
 #ifndef LAUNCHER_PLAN_TOPOLOGY_H
 #define LAUNCHER_PLAN_TOPOLOGY_H
 
+#include "launcher/plan/taken.h"
 #include "launcher/request/placement.h"
 
 /* A hardware thread. */
@@ -31,6 +32,7 @@ struct topology {
     struct gpu *gpus;
     size_t gpu_count;
     struct rankset memory; /* the NUMA nodes that it may use, with or without CPUs */
+    struct taken taken;    /* the module leaves this alone */
 };
 
 struct topology_module {

@@ -35,7 +35,10 @@ static void check(unsigned allowed, const char *line, const char *expected)
                          {GPU_NVIDIA, {sockets[0], 2}},
                          {GPU_NVIDIA, {sockets[0], 2}}};
     struct cpu cpus[16];
-    struct topology topology = {cpus, 0, gpus, COUNT_OF(gpus), {&(struct rank_range){0, 2}, 1}};
+    struct topology topology = {.cpus = cpus,
+                                .gpus = gpus,
+                                .gpu_count = COUNT_OF(gpus),
+                                .memory = {&(struct rank_range){0, 2}, 1}};
     for (uint32_t thread = 0; thread < 16; thread++) {
         const uint32_t core = thread / 2;
         const uint32_t number = core + thread % 2 * 8;

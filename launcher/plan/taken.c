@@ -1,0 +1,67 @@
+#include "launcher/plan/taken.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/request/placement.h"
+
+static const char cpus_variable[] = "ROLLCALL_TAKEN_CPUS";
+static const char gpus_variable[] = "ROLLCALL_TAKEN_GPUS";
+
+void taken_add(struct taken *taken, const struct taken *more)
+{
+    rankset_add_set(&taken->cpus, &more->cpus);
+    words_extend(&taken->gpus, &more->gpus);
+}
+
+void taken_remove(struct taken *taken, const struct taken *less)
+{
+    struct taken left = {0};
+    for (size_t i = 0; i < taken->cpus.range_count; i++) {
+        for (uint32_t cpu = taken->cpus.ranges[i].first; cpu < taken->cpus.ranges[i].end; cpu++) {
+            if (!rankset_has(&less->cpus, cpu))
+                rankset_add(&left.cpus, cpu);
+        }
+    }
+    for (size_t i = 0; i < taken->gpus.count; i++) {
+        if (!taken_has_gpu(less, taken->gpus.items[i]))
+            words_add(&left.gpus, taken->gpus.items[i]);
+    }
+    taken_clear(taken);
+    *taken = left;
+}
+
+void taken_clear(struct taken *taken)
+{
+    rankset_clear(&taken->cpus);
+    words_clear(&taken->gpus);
+}
+
+bool taken_has_gpu(const struct taken *taken, const char *name)
+{
+    for (size_t i = 0; i < taken->gpus.count; i++) {
+        if (strcmp(taken->gpus.items[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+void taken_export(const struct taken *taken, struct env *env)
+{
+    char *cpus = rankset_format(&taken->cpus);
+    char *gpus = words_join(&taken->gpus, ",");
+    env_set(env, cpus_variable, "%s", cpus);
+    env_set(env, gpus_variable, "%s", gpus);
+    free(gpus);
+    free(cpus);
+}
+
+void taken_import(struct taken *taken)
+{
+    const char *cpus = getenv(cpus_variable);
+    const char *gpus = getenv(gpus_variable);
+    if (cpus && *cpus)
+        numbers_parse(&taken->cpus, cpus, &(struct error){{0}});
+    if (gpus)
+        words_split(&taken->gpus, gpus, ",");
+}

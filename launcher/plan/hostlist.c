@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,6 +18,8 @@ struct parser {
     struct hosts *hosts;
     struct host_details details;
     struct error *error;
+    const char *pattern;
+    char name[LONGEST_NAME + 1];
 };
 
 static int compare_hosts(const void *one, const void *other)
@@ -24,7 +27,7 @@ static int compare_hosts(const void *one, const void *other)
     return strcasecmp(((const struct host *)one)->name, ((const struct host *)other)->name);
 }
 
-struct host *hosts_intern(struct hosts *hosts, const char *name)
+static struct host *find_or_create(struct hosts *hosts, const char *name)
 {
     struct host **known =
         tfind(&(struct host){.name = (char *)name}, &hosts->by_name, compare_hosts);
@@ -35,6 +38,17 @@ struct host *hosts_intern(struct hosts *hosts, const char *name)
     xchecked(tsearch(host, &hosts->by_name, compare_hosts));
     APPEND(hosts->all, hosts->count, host);
     return host;
+}
+
+/* A long list says the same names in the same order many times, so a guess spares the search. */
+struct host *hosts_intern(struct hosts *hosts, const char *name)
+{
+    struct host *host = hosts->latest ? hosts->latest->follower : NULL;
+    if (!host || strcmp(host->name, name) != 0)
+        host = find_or_create(hosts, name);
+    if (hosts->latest)
+        hosts->latest->follower = host;
+    return hosts->latest = host;
 }
 
 static void host_destroy(void *item)
@@ -60,9 +74,12 @@ void hostlist_clear(struct hostlist *list)
 
 int hostlist_parse_slots(const char *text, uint32_t *slots, struct error *error)
 {
-    if (!parse_count(text, LAYOUT_MAX_RANKS, slots) || *slots == 0)
-        return FAIL(error, "\"%.80s\" is not a slot count", text);
-    return 0;
+    if (parse_count(text, LAYOUT_MAX_RANKS, slots) && *slots > 0)
+        return 0;
+    if (*text && !text[strspn(text, "0123456789")])
+        return FAIL(error, "\"%.80s\" is not a slot count from 1 to the limit of %d", text,
+                    LAYOUT_MAX_RANKS);
+    return FAIL(error, "\"%.80s\" is not a slot count", text);
 }
 
 /* A name goes on an agent's command line, so nothing in it may mean something there. */
@@ -85,6 +102,11 @@ static bool is_ipv6(const char *name)
     return valid;
 }
 
+static int refuse_hosts(struct error *error)
+{
+    return FAIL(error, "more hosts than the limit of %d", LAYOUT_MAX_NODES);
+}
+
 static int add(struct parser *parser, const char *name)
 {
     const struct host_details *details = &parser->details;
@@ -92,7 +114,7 @@ static int add(struct parser *parser, const char *name)
         return FAIL(parser->error, "\"%.80s\" is not a host name", name);
     struct host *host = hosts_intern(parser->hosts, name);
     if (parser->hosts->count > LAYOUT_MAX_NODES)
-        return FAIL(parser->error, "more hosts than the limit of %d", LAYOUT_MAX_NODES);
+        return refuse_hosts(parser->error);
     if (parser->list->count >= LAYOUT_MAX_RANKS)
         return FAIL(parser->error, "more slots than the limit of %d", LAYOUT_MAX_RANKS);
     if (details->user && host->user && strcmp(details->user, host->user) != 0)
@@ -106,43 +128,68 @@ static int add(struct parser *parser, const char *name)
     return 0;
 }
 
-static int expand(struct parser *parser, const char *name);
-
-/* `range` is 7 or 01-04, from between the brackets. */
-static int expand_range(struct parser *parser, const char *name, char *range)
-{
-    char *dash = strchr(range, '-');
-    if (dash)
-        *dash = '\0';
+struct range {
     uint32_t first;
     uint32_t last;
-    if (!parse_count(range, INT32_MAX, &first) ||
-        !parse_count(dash ? dash + 1 : range, INT32_MAX, &last) || last < first)
-        return FAIL(parser->error, "\"%.80s\" has a range that is not like [01-04,7]", name);
-    if (last - first >= LAYOUT_MAX_NODES)
-        return FAIL(parser->error, "more hosts than the limit of %d", LAYOUT_MAX_NODES);
-    int result = 0;
-    for (uint32_t number = first; result == 0 && number <= last; number++) {
-        char *one = xasprintf("%.*s%0*u%s", (int)strcspn(name, "["), name, (int)strlen(range),
-                              number, strchr(name, ']') + 1);
-        result = expand(parser, one);
-        free(one);
-    }
-    return result;
+    int width;
+};
+
+/* Reads the 7 or 01-04 after a bracket or comma, and moves on to the next of those. */
+static bool read_range(const char **at, struct range *range)
+{
+    char text[LONGEST_NAME + 1];
+    const size_t length = strcspn(++*at, ",]");
+    if (length >= sizeof text)
+        return false;
+    *(char *)mempcpy(text, *at, length) = '\0';
+    *at += length;
+    char *last = text;
+    range->width = (int)strlen(strsep(&last, "-"));
+    return parse_count(text, INT32_MAX, &range->first) &&
+           parse_count(last ? last : text, INT32_MAX, &range->last) && range->first <= range->last;
 }
 
-static int expand(struct parser *parser, const char *name)
+/* Too many hosts are refused before any is made. */
+static int check_ranges(const char *pattern, struct error *error)
 {
-    const char *open = strchr(name, '[');
-    const char *close = strchr(name, ']');
-    if (!open || !close || close <= open + 1 || open - name > LONGEST_NAME)
-        return add(parser, name);
-    char *inside = xstrndup(open + 1, (size_t)(close - open - 1));
-    int result = 0;
-    for (char *rest = inside, *range; result == 0 && (range = strsep(&rest, ","));)
-        result = expand_range(parser, name, range);
-    free(inside);
-    return result;
+    uint64_t names = 1;
+    for (const char *at = pattern; (at = strchr(at, '['));) {
+        if (!strchr(at, ']') || at[1] == ']')
+            return FAIL(error, "\"%.80s\" is not a host name", pattern);
+        uint64_t numbers = 0;
+        for (struct range range; *at != ']'; numbers += range.last - range.first + 1) {
+            if (!read_range(&at, &range))
+                return FAIL(error, "\"%.80s\" has a range that is not like [01-04,7]", pattern);
+        }
+        if (numbers > LAYOUT_MAX_NODES / names)
+            return refuse_hosts(error);
+        names *= numbers;
+    }
+    return 0;
+}
+
+/* Adds each name that starts with `length` bytes of the parser's, and goes on as `rest` does. */
+static int expand(struct parser *parser, size_t length, const char *rest)
+{
+    const size_t plain = strcspn(rest, "[");
+    if (length + plain > LONGEST_NAME)
+        return FAIL(parser->error, "\"%.80s\" is not a host name: the limit is %d characters",
+                    parser->pattern, LONGEST_NAME);
+    *(char *)mempcpy(parser->name + length, rest, plain) = '\0';
+    length += plain;
+    rest += plain;
+    if (!*rest)
+        return add(parser, parser->name);
+    const char *after = strchr(rest, ']') + 1;
+    for (struct range range; *rest != ']' && read_range(&rest, &range);) {
+        for (uint32_t number = range.first; number <= range.last; number++) {
+            const int digits = snprintf(parser->name + length, sizeof parser->name - length, "%0*u",
+                                        range.width, number);
+            if (expand(parser, length + (size_t)digits, after) < 0)
+                return -1;
+        }
+    }
+    return 0;
 }
 
 static int parse_item(struct parser *parser, char *item)
@@ -173,7 +220,8 @@ static int parse_item(struct parser *parser, char *item)
     }
     if (strchr(name, ':') && !is_ipv6(name))
         return FAIL(parser->error, "\"%.80s\" is not an IPv6 address", name);
-    return expand(parser, name);
+    parser->pattern = name;
+    return check_ranges(name, parser->error) < 0 ? -1 : expand(parser, 0, name);
 }
 
 int hostlist_parse(struct hostlist *list, struct hosts *hosts, const char *text,
@@ -184,7 +232,7 @@ int hostlist_parse(struct hostlist *list, struct hosts *hosts, const char *text,
         size_t length = 0;
         for (bool bracketed = false; text[length] && (bracketed || text[length] != ','); length++)
             bracketed = text[length] == '[' || (bracketed && text[length] != ']');
-        struct parser parser = {list, hosts, *details, error};
+        struct parser parser = {list, hosts, *details, .error = error};
         char *item = xstrndup(text, length);
         result = parse_item(&parser, item);
         free(item);

@@ -15,6 +15,7 @@ struct host {
     int node;                 /* its number in the job, or -1 while it has no rank */
     uint32_t objects[LEVELS]; /* its cores, sockets and so on; 0 unless it has been asked */
     uint32_t placed;          /* ranks so far, where programs have lists of their own */
+    struct host *follower;    /* the host that was last named right after it */
     uint64_t tally;           /* scratch, for counting by host in one pass over a list */
 };
 
@@ -23,6 +24,7 @@ struct hosts {
     struct host **all;
     size_t count;
     void *by_name;
+    struct host *latest;
 };
 
 struct mention {

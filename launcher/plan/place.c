@@ -41,13 +41,15 @@ bool place_has_slot_counts(const struct hostlist *list)
 
 int place_pick(struct hostlist *list, const struct hostlist *pool, struct error *error)
 {
+    if (!list->count)
+        return 0;
     const bool inherit = !place_has_slot_counts(list) && place_has_slot_counts(pool);
     clear_tallies(list);
     clear_tallies(pool);
     for (size_t i = 0; i < pool->count; i++)
         pool->mentions[i].host->tally += slots_of(&pool->mentions[i]);
-    for (struct mention *mention = list->mentions; mention < list->mentions + list->count;
-         mention++) {
+    for (size_t i = 0; i < list->count; i++) {
+        struct mention *mention = &list->mentions[i];
         if (!mention->host->tally)
             return FAIL(error, "%s is not one of the hosts", mention->host->name);
         if (inherit)
@@ -79,8 +81,8 @@ struct hostlist place_merged(const struct hostlist *list)
 {
     struct hostlist merged = {xcalloc(list->count, sizeof *list->mentions), 0};
     clear_tallies(list);
-    for (const struct mention *mention = list->mentions; mention < list->mentions + list->count;
-         mention++) {
+    for (size_t i = 0; i < list->count; i++) {
+        const struct mention *mention = &list->mentions[i];
         if (!mention->host->tally) {
             merged.mentions[merged.count++].host = mention->host;
             mention->host->tally = merged.count;
@@ -96,8 +98,8 @@ struct hostlist place_unused(const struct hostlist *list)
     struct hostlist unused = {0};
     for (size_t i = 0; i < list->count; i++)
         list->mentions[i].host->tally = list->mentions[i].host->placed;
-    for (const struct mention *mention = list->mentions; mention < list->mentions + list->count;
-         mention++) {
+    for (size_t i = 0; i < list->count; i++) {
+        const struct mention *mention = &list->mentions[i];
         const uint32_t used = (uint32_t)MIN(mention->host->tally, slots_of(mention));
         mention->host->tally -= used;
         if (used < slots_of(mention))

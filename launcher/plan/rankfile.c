@@ -93,7 +93,8 @@ static int parse_words(struct reading *reading, const struct words *words, struc
         strcasecmp(words->items[3], "slot") != 0)
         return FAIL(error, "not of the form `rank 0=HOST slot=1:0-2`");
     if (!parse_count(words->items[1], LAYOUT_MAX_RANKS - 1, &line.rank))
-        return FAIL(error, "\"%.80s\" is not a rank", words->items[1]);
+        return FAIL(error, "\"%.80s\" is not a rank below the limit of %d", words->items[1],
+                    LAYOUT_MAX_RANKS);
     if (reading->seen[line.rank])
         return FAIL(error, "rank %u is placed twice", line.rank);
     if (!(line.host = find_host(reading, words->items[2], error)) ||

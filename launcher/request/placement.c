@@ -5,8 +5,9 @@
 
 #include "wireup/layout.h"
 
+/* Twice as many CPUs as Linux can have. */
 enum {
-    MOST_NUMBER = 1 << 20
+    MOST_NUMBER = 16383
 };
 
 /* The first name of each is ours. */
@@ -64,7 +65,8 @@ static int parse_level(const char *word, enum level *level, struct error *error)
 static int parse_positive(const char *word, uint32_t *count, struct error *error)
 {
     if (!parse_count(word, LAYOUT_MAX_RANKS, count) || *count == 0)
-        return FAIL(error, "\"%s\" is not a count of at least 1", word);
+        return FAIL(error, "\"%s\" is not a count from 1 to the limit of %d", word,
+                    LAYOUT_MAX_RANKS);
     return 0;
 }
 
@@ -126,7 +128,10 @@ int numbers_parse(struct rankset *set, const char *text, struct error *error)
             rankset_add_range(set, low, high + 1);
     }
     free(copy);
-    return valid ? 0 : FAIL(error, "\"%s\" is not a list of numbers like 0-3,8", text);
+    return valid
+               ? 0
+               : FAIL(error, "\"%.80s\" is not a list of numbers like 0-3,8, up to the limit of %d",
+                      text, MOST_NUMBER);
 }
 
 static int parse_mask(struct rankset *set, const char *text, struct error *error)

@@ -8,6 +8,11 @@
 #include "launcher/request/placement.h"
 #include "launcher/request/request.h"
 
+/* Setting one searches the others. */
+enum {
+    MOST_VARIABLES = 10000
+};
+
 static int place_among(const char *choices, const char *text)
 {
     const size_t length = strlen(text);
@@ -233,6 +238,8 @@ static int parse_assignment(void *field, const char *text, const char *form, str
     if (*text == '=' || !strchr(text, '='))
         return FAIL(error, "\"%s\" is not of the form %s", text, form);
     env_put(field, text);
+    if (((const struct env *)field)->entries.count > MOST_VARIABLES)
+        return FAIL(error, "more variables than the limit of %d", MOST_VARIABLES);
     return 0;
 }
 

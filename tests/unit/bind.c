@@ -1,12 +1,8 @@
-/* Binding on a host with two sockets of four cores of two threads, numbered as Linux does: the
- * threads of core 0 are CPUs 0 and 8. Each socket is a NUMA node with two L2 caches and two GPUs.
- */
+/* Binding, on the host of hardware.h. */
 #include "tests/unit/request.h"
 
-#include "launcher/plan/gpus.h"
-
 enum {
-    ALL = 0xffff
+    ALL = HARDWARE_ALL
 };
 
 static char *describe(const struct seat *seats, size_t count)
@@ -29,23 +25,6 @@ static char *describe(const struct seat *seats, size_t count)
 /* `allowed` is a mask of CPU numbers. */
 static void check(unsigned allowed, const char *line, const char *expected)
 {
-    struct rank_range sockets[2][2] = {{{0, 4}, {8, 12}}, {{4, 8}, {12, 16}}};
-    struct gpu gpus[] = {{GPU_NVIDIA, {sockets[1], 2}},
-                         {GPU_NVIDIA, {sockets[1], 2}},
-                         {GPU_NVIDIA, {sockets[0], 2}},
-                         {GPU_NVIDIA, {sockets[0], 2}}};
-    struct cpu cpus[16];
-    struct topology topology = {.cpus = cpus,
-                                .gpus = gpus,
-                                .gpu_count = COUNT_OF(gpus),
-                                .memory = {&(struct rank_range){0, 2}, 1}};
-    for (uint32_t thread = 0; thread < 16; thread++) {
-        const uint32_t core = thread / 2;
-        const uint32_t number = core + thread % 2 * 8;
-        if (allowed >> number & 1)
-            cpus[topology.cpu_count++] = (struct cpu){
-                number, core / 4, {thread, core, core, core / 2, core / 4, core / 4, core / 4}};
-    }
     struct plan plan;
     struct error error;
     assert_int_equal(plan_from(&plan, line, &error), 0);
@@ -53,8 +32,7 @@ static void check(unsigned allowed, const char *line, const char *expected)
     struct seat seats[20] = {0};
     for (uint32_t rank = 0; rank < job->layout.size; rank++)
         seats[rank].rank = rank;
-    if (bind_cpus(seats, job->layout.size, job, &topology, &error) < 0 ||
-        bind_gpus(seats, job->layout.size, job, &topology, &job->env, &error) < 0) {
+    if (seat_all(seats, job->layout.size, job, allowed, &error) < 0) {
         assert_contains(error.text, expected);
     } else {
         char *found = describe(seats, job->layout.size);

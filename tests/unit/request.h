@@ -4,16 +4,7 @@
 
 #include "tests/unit/unit.h"
 
-#include "launcher/plan/plan.h"
-
-/* Every host has 2 sockets and 4 cores. */
-static inline int pretend_survey(const struct plan *plan, struct survey *survey)
-{
-    survey->hosts = xcalloc(plan->job.layout.nodes.count, sizeof *survey->hosts);
-    for (size_t node = 0; node < plan->job.layout.nodes.count; node++)
-        survey->hosts[node] = (struct host_size){{[LEVEL_CORE] = 4, [LEVEL_SOCKET] = 2}};
-    return 0;
-}
+#include "tests/unit/hardware.h"
 
 /* Words of the form NAME=VALUE at the start of the line are the environment. Hosts should be
  * addresses, or localhost, so that no name server is asked. */

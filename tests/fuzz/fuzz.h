@@ -1,0 +1,36 @@
+/* Fuzz targets: one for each parser. Each runs in this process, and aborts on a fault. */
+#ifndef TESTS_FUZZ_FUZZ_H
+#define TESTS_FUZZ_FUZZ_H
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/plan/plan.h"
+
+#define REQUIRE(condition)                                                                         \
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : (fprintf(stderr, "%s:%d: %s is false\n", __FILE__, __LINE__, #condition), abort()))
+
+/* The input is followed by a NUL. Returns whether the parser accepted it. */
+typedef bool fuzz_fn(struct span input);
+
+struct target {
+    const char *name; /* of its folder in corpus/ */
+    fuzz_fn *run;
+};
+
+extern const struct target targets[];
+extern const size_t target_count;
+
+fuzz_fn fuzz_options, fuzz_host_list, fuzz_host_file, fuzz_rank_file, fuzz_app_file, fuzz_osc_file,
+    fuzz_yaml;
+fuzz_fn fuzz_handshake;
+
+bool target_run(const struct target *target, const void *data, size_t size);
+
+/* From here on, every file that is read holds this, whatever its name. */
+void world_set_file(struct span contents);
+
+#endif

@@ -1,0 +1,17 @@
+#include "tests/fuzz/fuzz.h"
+
+const struct target targets[] = {
+    {"options", fuzz_options},     {"host-list", fuzz_host_list}, {"host-file", fuzz_host_file},
+    {"rank-file", fuzz_rank_file}, {"app-file", fuzz_app_file},   {"osc-file", fuzz_osc_file},
+    {"yaml", fuzz_yaml},           {"handshake", fuzz_handshake},
+};
+const size_t target_count = COUNT_OF(targets);
+
+bool target_run(const struct target *target, const void *data, size_t size)
+{
+    char *copy = xmalloc(size + 1);
+    *(char *)mempcpy(copy, data, size) = '\0';
+    const bool accepted = target->run((struct span){copy, size});
+    free(copy);
+    return accepted;
+}

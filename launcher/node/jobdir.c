@@ -61,7 +61,7 @@ static void remove_entry(int parent, const char *name, dev_t device)
         unlink(target);
     if (S_ISDIR(status.st_mode) && status.st_dev == device) {
         /* A rank may have left it read-only. */
-        fchmodat(parent, name, S_IRWXU, 0);
+        (void)!fchmodat(parent, name, S_IRWXU, 0);
         DIR *entries =
             fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
         for (const struct dirent *entry; entries && (entry = readdir(entries));) {

@@ -5,10 +5,24 @@
 
 #include "launcher/request/options.h"
 
+/* The shells' completion in conf/ reads these lines: spellings with commas between them, the
+ * value, and after two spaces or on the next line, the help. */
 enum {
-    HELP_COLUMN = 24,
-    LINE_WIDTH = 80
+    HELP_COLUMN = 24
 };
+
+static void print_value(FILE *out, const struct option *option, int width, bool help_follows)
+{
+    if (option->value)
+        width += fprintf(out, " %s", option->value);
+    if (!help_follows)
+        return;
+    if (width > HELP_COLUMN - 2) {
+        fputc('\n', out);
+        width = 0;
+    }
+    fprintf(out, "%*s", HELP_COLUMN - width, "");
+}
 
 static void print_option(FILE *out, const struct option *option, bool all)
 {
@@ -19,36 +33,28 @@ static void print_option(FILE *out, const struct option *option, bool all)
     if (has_letter)
         width += fprintf(out, "-%c, ", *alias);
     width += fprintf(out, "--%s", option->name);
-    if (option->value)
-        width += fprintf(out, " %s", option->value);
-    if (width > HELP_COLUMN - 2) {
-        fputc('\n', out);
-        width = 0;
-    }
-    fprintf(out, "%*s%s", HELP_COLUMN - width, "", option->help);
+    print_value(out, option, width, true);
+    fputs(option->help, out);
     if (all && option->fallback)
         fprintf(out, " (%s)", option->fallback);
     fputc('\n', out);
 }
 
-static void print_foreign(FILE *out)
+static void print_foreign(FILE *out, const struct option *option)
 {
     struct words names = {0};
-    for (const struct option *option = options; option < options + option_count; option++) {
-        if (option->name && !option->type && !option->refusal)
-            words_add(&names, option->name);
-        if (option->aliases && !option->refusal)
-            words_split(&names, option->aliases, " ");
+    if (option->name && !option->type)
+        words_add(&names, option->name);
+    if (option->aliases)
+        words_split(&names, option->aliases, " ");
+    if (names.count) {
+        char *spellings = words_join(&names, ", -");
+        print_value(out, option, fprintf(out, "  -%s", spellings), option->type);
+        if (option->type)
+            fprintf(out, "as --%s", option->name);
+        fputc('\n', out);
+        free(spellings);
     }
-    fputs("\nOther launchers' spellings:\n ", out);
-    for (size_t i = 0, width = 0; i < names.count; i++) {
-        if (width + strlen(names.items[i]) > LINE_WIDTH - strlen("  -")) {
-            fputs("\n ", out);
-            width = 0;
-        }
-        width += (size_t)fprintf(out, " -%s", names.items[i]);
-    }
-    fputc('\n', out);
     words_clear(&names);
 }
 
@@ -66,7 +72,11 @@ void help_print(FILE *out, bool all)
             print_option(out, option, all);
     }
     if (all)
-        print_foreign(out);
+        fputs("\nOther launchers' spellings:\n", out);
+    for (const struct option *option = options; option < options + option_count; option++) {
+        if (all && !option->refusal)
+            print_foreign(out, option);
+    }
     fputs("\nExamples:\n"
           "  mpiexec.rollcall -n 4 ./solver input.dat\n"
           "  mpiexec.rollcall --host a:8,b:8 -n 1 ./manager : -n 15 ./worker\n"

@@ -41,6 +41,14 @@ AS_IF([test $enable_sanitizers = yes],
     [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZER_CFLAGS])
 
+AC_ARG_ENABLE([mpiexec-links],
+    [AS_HELP_STRING([--enable-mpiexec-links], [also install the launcher as mpiexec and mpirun])],
+    [], [enable_mpiexec_links=no])
+AS_IF([test $enable_mpiexec_links = yes], [LAUNCHER_LINKS="mpiexec mpirun"])
+AC_SUBST([LAUNCHER_LINKS])
+
+AM_CONDITIONAL([MOVABLE], [test "$prefix" != /usr])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 

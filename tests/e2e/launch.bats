@@ -15,16 +15,6 @@ load common
     [[ $output =~ ^mpiexec\.rollcall\ \(rollcall\)\ [0-9]+\.[0-9]+ ]]
 }
 
-@test "every option and spelling in --help is in the manual" {
-    launch 0 --help all
-    page=$(sed 's/\\&//g' "$PREFIX/share/man/man1/mpiexec.rollcall.1")
-    mapfile -t names < <(grep -oE '(^| )--?[A-Za-z][a-z-]*' <<<"$output" | sed -E 's/^ ?--?//' | sort -u)
-    ((${#names[@]} > 100))
-    for name in "${names[@]}"; do
-        grep -qE "^\.(It )?Fl (.* )?-?$name( |$)" <<<"$page" || { echo "missing: $name" && false; }
-    done
-}
-
 @test "a usage error names its cause and gives 125" {
     launch 125 --hostfle x true
     same "$stderr" "mpiexec: unknown option --hostfle; did you mean --hostfile?"

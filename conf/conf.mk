@@ -56,7 +56,7 @@ link = $(MKDIR_P) '$(DESTDIR)$2' && cd '$(DESTDIR)$2' && for name in $3; do \
 unlink = for name in $3; do \
 	test "`readlink '$(DESTDIR)$2'/$$name`" != $1 || rm '$(DESTDIR)$2'/$$name; done
 
-EXTRA_DIST += tests/release
+EXTRA_DIST += .ci .clang-format .clang-tidy tests/release
 
 check-debian:
 	$(MAKE) check UNIT= E2E=$(srcdir)/tests/release/debian.bats

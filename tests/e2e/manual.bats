@@ -63,7 +63,9 @@ END
 run_commands() {
     ! grep -q '^\$ ' "$1" || sed -i -n '/^\$ /{:more; /\\$/{N; b more}; s/^\$ //p}' "$1"
     supply "$1"
-    PATH=$PREFIX/bin:$PATH as-user bash -ex -o pipefail -c ". $1; wait"
+    PATH=$PREFIX/bin:$PATH as-user bash -e -o pipefail -c ". $1; wait" 2>err
+    # A launch in the background has no other way to fail.
+    same "$(grep '^mpiexec: ' err)" ""
     ! grep -q '\./' "$1" || grep -q -e --dry-run "$1" || [[ -s ran ]]
 }
 
@@ -162,7 +164,7 @@ run_examples() {
     for name in $names; do
         echo "programs: [{command: x, $name: }]" >job.yaml
         ! "$MPIEXEC" --job job.yaml --show-config >/dev/null 2>&1 || own+=("$name")
-        [[ ! $name =~ ^(help|version|show-config|job|config|configfile)$ ]] || continue
+        [[ ! $name =~ ^(help|version|show-config|server|job|config|configfile)$ ]] || continue
         printf '%s\n' "$name:" 'programs: [{command: x}]' >job.yaml
         "$MPIEXEC" --job job.yaml --show-config >/dev/null
     done

@@ -24,6 +24,7 @@ EXTRA_DIST = LICENSE README.md bootstrap docs wireup/client/rollcall.pc.in
 CLEANFILES = $(pkgconfig_DATA)
 
 mpiexec_rollcall_SOURCES = launcher/main.c
+mpiexec_rollcall_LDFLAGS = '-Wl,--export-dynamic-symbol=MPIR_*'
 mpiexec_rollcall_LDADD = $(launcher_libraries)
 launcher_libraries = liblauncher.la libexchange.la libutil.la $(EVENT_LIBS)
 
@@ -53,7 +54,9 @@ liblauncher_la_SOURCES = \
 	launcher/plan/place.c launcher/plan/place.h \
 	launcher/plan/plan.c launcher/plan/plan.h \
 	launcher/plan/rankfile.c launcher/plan/rankfile.h \
+	launcher/plan/roster.c launcher/plan/roster.h \
 	launcher/plan/sources.c launcher/plan/sources.h \
+	launcher/plan/spawn.c launcher/plan/spawn.h \
 	launcher/plan/survey.c launcher/plan/survey.h \
 	launcher/tree/child.c launcher/tree/child.h \
 	launcher/tree/frame.c launcher/tree/frame.h \
@@ -64,11 +67,16 @@ liblauncher_la_SOURCES = \
 	launcher/console/page.c launcher/console/page.h \
 	launcher/console/preview.c launcher/console/preview.h \
 	launcher/console/reader.c launcher/console/reader.h \
+	launcher/head/call.h \
 	launcher/head/census.c launcher/head/census.h \
+	launcher/head/debugger.c launcher/head/debugger.h \
 	launcher/head/departures.c launcher/head/departures.h \
 	launcher/head/head.c launcher/head/head.h \
 	launcher/head/input.c launcher/head/input.h \
+	launcher/head/jobs.c launcher/head/jobs.h \
+	launcher/head/names.c launcher/head/names.h \
 	launcher/head/report.c launcher/head/report.h \
+	launcher/head/services.c launcher/head/services.h \
 	launcher/head/verdict.c launcher/head/verdict.h \
 	launcher/node/command.c launcher/node/command.h \
 	launcher/node/daemon.c launcher/node/daemon.h \
@@ -82,7 +90,9 @@ liblauncher_la_SOURCES = \
 	launcher/node/seating.c launcher/node/seating.h \
 	launcher/node/streams.c launcher/node/streams.h \
 	launcher/node/sweep.c launcher/node/sweep.h \
+	launcher/node/tenants.c launcher/node/tenants.h \
 	launcher/node/variables.c launcher/node/variables.h \
+	launcher/node/view.c launcher/node/view.h \
 	backends/backend.c backends/backend.h \
 	backends/rai/backend.c backends/rai/backend.h \
 	wireup/face.h \
@@ -93,17 +103,16 @@ liblauncher_la_SOURCES = \
 	wireup/checkin/protocol.h \
 	wireup/checkin/server.c wireup/checkin/server.h \
 	wireup/checkin/table.c wireup/checkin/table.h \
-	wireup/pmi/face.c \
-	wireup/pmi/leftovers.c wireup/pmi/leftovers.h \
-	wireup/pmi/line.c wireup/pmi/line.h \
-	wireup/pmi/mapping.c wireup/pmi/mapping.h \
-	wireup/pmi/server.c wireup/pmi/server.h \
 	wireup/pmix/face.c \
-	wireup/pmix/openmpi.c wireup/pmix/openmpi.h \
-	wireup/pmix/relay.c wireup/pmix/relay.h
+	wireup/pmix/openmpi.c wireup/pmix/openmpi.h
 
 # These two are linked into the launcher and into its modules.
-libexchange_la_SOURCES = wireup/exchange.c wireup/exchange.h wireup/layout.c wireup/layout.h
+libexchange_la_SOURCES = \
+	wireup/exchange.c wireup/exchange.h \
+	wireup/hub.c wireup/hub.h \
+	wireup/layout.c wireup/layout.h \
+	wireup/peers.c wireup/peers.h \
+	wireup/service.c wireup/service.h
 libutil_la_SOURCES = \
 	util/alloc.c util/alloc.h \
 	util/blob.c util/blob.h \
@@ -124,10 +133,20 @@ libutil_la_SOURCES = \
 module_ldflags = -module -avoid-version -shared -export-symbols-regex '^rollcall_.*_module$$'
 
 pmix_la_SOURCES = \
-	wireup/pmix/log.c wireup/pmix/log.h \
-	wireup/pmix/modex.c wireup/pmix/modex.h \
+	wireup/pmix/bridge.c wireup/pmix/bridge.h \
+	wireup/pmix/collective.c \
+	wireup/pmix/control.c \
+	wireup/pmix/events.c \
+	wireup/pmix/modex.c \
 	wireup/pmix/module.c wireup/pmix/module.h \
+	wireup/pmix/names.c \
+	wireup/pmix/query.c \
 	wireup/pmix/register.c wireup/pmix/register.h \
+	wireup/pmix/relay.c wireup/pmix/relay.h \
+	wireup/pmix/serve.h \
+	wireup/pmix/spawn.c \
+	wireup/pmix/terms.c wireup/pmix/terms.h \
+	wireup/pmix/tools.c \
 	wireup/pmix/upcall.c wireup/pmix/upcall.h
 pmix_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS:-I%=-isystem %)
 pmix_la_LDFLAGS = $(module_ldflags)
@@ -157,3 +176,4 @@ include backends/fabric.mk
 include launcher/pool/pool.mk
 include conf/conf.mk
 include tests/fuzz/fuzz.mk
+include wireup/pmi/pmi.mk

@@ -42,6 +42,16 @@ void blob_append_to(struct blob *blob, struct evbuffer *out)
     evbuffer_add_reference(out, blob->data, blob->size, on_sent, blob);
 }
 
+struct span blob_span(const struct blob *blob)
+{
+    return (struct span){blob->data, blob->size};
+}
+
+bool blob_equals(const struct blob *blob, struct span bytes)
+{
+    return blob->size == bytes.size && memcmp(blob->data, bytes.data, bytes.size) == 0;
+}
+
 void blob_release(struct blob *blob)
 {
     if (blob && --blob->holders == 0)

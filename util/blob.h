@@ -12,6 +12,8 @@ struct blob {
 
 struct blob *blob_create(size_t size);
 struct blob *blob_copy(struct span bytes);
+struct span blob_span(const struct blob *blob);
+bool blob_equals(const struct blob *blob, struct span bytes);
 void blob_append_to(struct blob *blob, struct evbuffer *out);
 void blob_release(struct blob *blob);
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -68,6 +69,8 @@ static const char *set_up(const struct process *process, pid_t parent)
     for (int number = 1; number < NSIG; number++)
         syscall(SYS_rt_sigaction, number, &standard, NULL, (NSIG - 1) / CHAR_BIT);
     sigprocmask(SIG_SETMASK, &standard.sa_mask, NULL);
+    if (process->held && ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0)
+        return "hold a process for the debugger";
     return bind_child(&process->binding);
 }
 
@@ -96,9 +99,15 @@ pid_t process_start(const struct process *process, struct error *error)
         clone(run_child, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, &attempt);
     if (pid < 0)
         return FAIL_ERRNO(error, "cannot create a process");
-    if (!attempt.step && !attempt.cause)
+    const bool started = !attempt.step && !attempt.cause;
+    /* A traced process stops after exec. It is let go of, for the debugger, with a signal to stay
+     * so. */
+    if (!started || process->held)
+        waitpid(pid, NULL, 0);
+    if (started && process->held)
+        syscall(SYS_ptrace, PTRACE_DETACH, pid, 0L, (long)SIGSTOP);
+    if (started)
         return pid;
-    waitpid(pid, NULL, 0);
     errno = attempt.cause;
     return attempt.step ? FAIL_ERRNO(error, "cannot %s", attempt.step) : PROCESS_NOT_RUNNABLE;
 }

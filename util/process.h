@@ -33,6 +33,7 @@ struct process {
     int extra;        /* or -1 */
     int directory;    /* or -1 */
     bool own_session; /* if not, its own process group */
+    bool held;        /* stopped at its first instruction, until SIGCONT */
     int death_signal; /* sent to it when we die */
     struct rlimit files;
     struct process_binding binding;

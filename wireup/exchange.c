@@ -2,21 +2,10 @@
 
 #include <stdlib.h>
 
-struct collective {
-    enum collective_kind kind;
-    struct rankset members;
-    collective_done_fn *done;
-    void *context;
-    struct collective *next;
-};
-
 struct exchange_state {
     struct rank_progress *ranks;
-    struct collective *open;
-    struct rankset departed;
     uint32_t idlest;
     uint32_t idlest_inits;
-    bool tolerant[COLLECTIVE_KINDS];
     bool stranded;
     struct watch *stall;
     bool stall_timed; /* it is only ever started once */
@@ -28,26 +17,21 @@ static void on_stall(void *owner)
     exchange->ops->stalled(exchange->owner);
 }
 
-struct exchange *exchange_create(struct event_base *loop, const struct exchange_job *job,
+struct exchange *exchange_create(struct hub *hub, const struct exchange_job *job,
                                  const struct exchange_ops *ops, void *owner)
 {
     struct exchange *exchange = xmalloc(sizeof *exchange);
-    *exchange = (struct exchange){.loop = loop, .job = job, .ops = ops, .owner = owner};
-    rankset_add_range(&exchange->world, 0, job->layout->size);
+    *exchange =
+        (struct exchange){.loop = hub->loop, .hub = hub, .job = job, .ops = ops, .owner = owner};
+    rankset_add_range(&exchange->world, job->id, job->id + job->layout->size);
     exchange->state = xmalloc(sizeof *exchange->state);
     *exchange->state = (struct exchange_state){
         .ranks = xcalloc(job->local_size, sizeof(struct rank_progress)),
         .idlest_inits = UINT32_MAX,
-        .stall = timer_new(loop, on_stall, exchange),
+        .stall = timer_new(hub->loop, on_stall, exchange),
         .stall_timed = job->warn_after_ms == 0,
     };
     return exchange;
-}
-
-static void collective_destroy(struct collective *collective)
-{
-    rankset_clear(&collective->members);
-    free(collective);
 }
 
 void exchange_destroy(struct exchange *exchange)
@@ -55,12 +39,7 @@ void exchange_destroy(struct exchange *exchange)
     if (!exchange)
         return;
     struct exchange_state *state = exchange->state;
-    for (struct collective *open = state->open, *next; open; open = next) {
-        next = open->next;
-        collective_destroy(open);
-    }
     watch_destroy(state->stall);
-    rankset_clear(&state->departed);
     rankset_clear(&exchange->world);
     free(state->ranks);
     free(state);
@@ -82,10 +61,10 @@ int exchange_local_rank(const struct exchange *exchange, uint32_t rank)
     return found ? (int)(found - job->local_ranks) : -1;
 }
 
-uint32_t exchange_program_of(const struct exchange *exchange, uint32_t rank)
+uint32_t exchange_program_of(const struct exchange_job *job, uint32_t rank)
 {
-    uint32_t index = (uint32_t)exchange->job->program_count - 1;
-    while (exchange->job->programs[index].first > rank)
+    uint32_t index = (uint32_t)job->program_count - 1;
+    while (job->programs[index].first > rank)
         index--;
     return index;
 }
@@ -100,53 +79,14 @@ const struct rank_progress *exchange_progress(const struct exchange *exchange, u
     return progress_of(exchange, rank);
 }
 
-/* Finds a rank that has exited and that someone here cannot do without. */
-static bool find_deserter(const struct exchange *exchange, uint32_t *deserter)
+/* A rank that is starting its nth MPI program needs every other rank to start an nth. */
+static void check_stranded(struct exchange *exchange, const struct rank_progress *rank)
 {
-    const struct exchange_state *state = exchange->state;
-    for (const struct collective *open = state->open; open; open = open->next) {
-        if (rankset_meet(&open->members, &state->departed, deserter))
-            return true;
-    }
-    /* A rank that is starting its nth MPI program needs every other rank to start an nth. */
-    *deserter = state->idlest;
-    for (uint32_t i = 0; state->departed.range_count && i < exchange->job->local_size; i++) {
-        const struct rank_progress *rank = &state->ranks[i];
-        if (rank->waiting && !rank->exited && rank->inits > state->idlest_inits)
-            return true;
-    }
-    return false;
-}
-
-static void fail_tolerated(struct exchange_state *state)
-{
-    uint32_t deserter;
-    for (struct collective **place = &state->open, *open; (open = *place);) {
-        if (!state->tolerant[open->kind] ||
-            !rankset_meet(&open->members, &state->departed, &deserter)) {
-            place = &open->next;
-            continue;
-        }
-        *place = open->next;
-        open->done(open->context, (struct span){0});
-        collective_destroy(open);
-    }
-}
-
-void exchange_tolerate(struct exchange *exchange, enum collective_kind kind)
-{
-    exchange->state->tolerant[kind] = true;
-}
-
-static bool check_stranded(struct exchange *exchange)
-{
-    fail_tolerated(exchange->state);
-    uint32_t deserter;
-    if (!exchange->state->stranded && find_deserter(exchange, &deserter)) {
-        exchange->state->stranded = true;
-        exchange->ops->stranded(exchange->owner, deserter);
-    }
-    return exchange->state->stranded;
+    struct exchange_state *state = exchange->state;
+    if (state->stranded || !rank->waiting || rank->exited || rank->inits <= state->idlest_inits)
+        return;
+    state->stranded = true;
+    exchange->hub->ops->stranded(exchange->hub->owner, exchange->job->id + state->idlest);
 }
 
 void exchange_rank_init(struct exchange *exchange, uint32_t rank, enum collective_kind kind)
@@ -166,7 +106,7 @@ void exchange_rank_wait(struct exchange *exchange, uint32_t rank, enum collectiv
     if (!state->stall_timed)
         timer_start(state->stall, exchange->job->warn_after_ms);
     state->stall_timed = true;
-    check_stranded(exchange);
+    check_stranded(exchange, progress);
 }
 
 void exchange_rank_finalize(struct exchange *exchange, uint32_t rank)
@@ -186,61 +126,33 @@ void exchange_fail(struct exchange *exchange, const char *format, ...)
     free(text);
 }
 
-static struct collective **find_open(const struct exchange *exchange, const struct share *share)
+void exchange_release(struct exchange *exchange, const struct rankset *members)
 {
-    struct collective **place = &exchange->state->open;
-    while (*place &&
-           ((*place)->kind != share->kind || !rankset_equal(&(*place)->members, share->members)))
-        place = &(*place)->next;
-    return place;
-}
-
-void exchange_enter(struct exchange *exchange, const struct share *share, collective_done_fn *done,
-                    void *context)
-{
-    struct collective **place = find_open(exchange, share);
-    if (!*place) {
-        *place = xmalloc(sizeof **place);
-        **place = (struct collective){.kind = share->kind, .done = done, .context = context};
-        rankset_add_set(&(*place)->members, share->members);
+    const struct exchange_job *job = exchange->job;
+    for (uint32_t i = 0; i < job->local_size; i++) {
+        if (rankset_has(members, job->id + job->local_ranks[i])) {
+            exchange->state->ranks[i].waiting = false;
+            watch_stop(exchange->state->stall);
+        }
     }
-    if (!check_stranded(exchange) && *find_open(exchange, share))
-        exchange->ops->contribute(exchange->owner, share);
 }
 
-void exchange_complete(struct exchange *exchange, const struct share *all)
+void exchange_note_idlest(struct exchange *exchange, uint32_t idlest, uint32_t inits)
 {
     struct exchange_state *state = exchange->state;
-    struct collective **place = find_open(exchange, all);
-    struct collective *collective = *place;
-    if (!collective)
+    if (inits >= state->idlest_inits)
         return;
-    *place = collective->next;
-    watch_stop(state->stall);
-    for (uint32_t i = 0; i < exchange->job->local_size; i++) {
-        if (rankset_has(all->members, exchange->job->local_ranks[i]))
-            state->ranks[i].waiting = false;
-    }
-    collective->done(collective->context, all->data);
-    collective_destroy(collective);
-}
-
-void exchange_departed(struct exchange *exchange, const struct rankset *ranks, uint32_t idlest,
-                       uint32_t idlest_inits)
-{
-    struct exchange_state *state = exchange->state;
-    rankset_add_set(&state->departed, ranks);
-    if (idlest_inits < state->idlest_inits) {
-        state->idlest = idlest;
-        state->idlest_inits = idlest_inits;
-    }
-    check_stranded(exchange);
+    state->idlest = idlest;
+    state->idlest_inits = inits;
+    for (uint32_t i = 0; i < exchange->job->local_size; i++)
+        check_stranded(exchange, &state->ranks[i]);
 }
 
 void exchange_rank_exited(struct exchange *exchange, uint32_t rank)
 {
     struct rank_progress *progress = progress_of(exchange, rank);
     progress->exited = true;
-    exchange_departed(exchange, &(struct rankset){&(struct rank_range){rank, rank + 1}, 1}, rank,
-                      progress->inits);
+    hub_note_departed(exchange->hub, exchange->job->id,
+                      &(struct rankset){&(struct rank_range){rank, rank + 1}, 1});
+    exchange_note_idlest(exchange, rank, progress->inits);
 }

@@ -13,9 +13,9 @@ struct face {
     int (*prepare_rank)(void *face, uint32_t rank, struct env *env, int *fd, struct error *error);
     /* The rank has exited. Takes in whatever it said before that. */
     void (*settle)(void *face, uint32_t rank);
-    /* A rank on any host has failed, and the job goes on without it. */
-    void (*mourn)(void *face, uint32_t rank);
-    /* What this face sent from another node. */
+    /* A process of any job has failed, and the launch goes on without it. */
+    void (*mourn)(void *face, uint32_t process);
+    /* What this face sent from another host. */
     void (*receive)(void *face, struct span message);
 };
 

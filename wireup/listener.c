@@ -1,17 +1,13 @@
 #include "wireup/listener.h"
 
 #include <errno.h>
-#include <linux/inet_diag.h>
-#include <linux/netlink.h>
-#include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "util/fd.h"
+#include "wireup/peers.h"
 
 struct listener {
     struct exchange *exchange;
@@ -21,74 +17,6 @@ struct listener {
     listener_accept_fn *accepted;
     void *owner;
 };
-
-/* A socket that its process has closed has no inode, and the kernel may then say that it is
- * root's. */
-static bool is_ours(unsigned long uid, unsigned long inode)
-{
-    return inode != 0 && uid == geteuid();
-}
-
-/* 1 or 0, or -1 if the kernel would not say. */
-static int ask_sock_diag(const struct sockaddr_in *peer, const struct sockaddr_in *self)
-{
-    const struct {
-        struct nlmsghdr header;
-        struct inet_diag_req_v2 body;
-    } request = {
-        {.nlmsg_len = sizeof request,
-         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-         .nlmsg_flags = NLM_F_REQUEST},
-        {.sdiag_family = AF_INET,
-         .sdiag_protocol = IPPROTO_TCP,
-         .idiag_states = ~0U,
-         .id = {.idiag_sport = peer->sin_port,
-                .idiag_dport = self->sin_port,
-                .idiag_src = {peer->sin_addr.s_addr},
-                .idiag_dst = {self->sin_addr.s_addr},
-                .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}},
-    };
-    struct {
-        struct nlmsghdr header;
-        struct inet_diag_msg body;
-    } reply;
-    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    const bool answered = fd >= 0 && send(fd, &request, sizeof request, 0) == sizeof request &&
-                          recv(fd, &reply, sizeof reply, MSG_DONTWAIT) == sizeof reply &&
-                          reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
-    fd_close(&fd);
-    if (!answered)
-        return -1;
-    return reply.body.id.idiag_dport == self->sin_port &&
-           is_ours(reply.body.idiag_uid, reply.body.idiag_inode);
-}
-
-/* The slow way, for kernels and sandboxes without sock_diag. */
-static int ask_proc(const struct sockaddr_in *peer, const struct sockaddr_in *self)
-{
-    enum {
-        UID = 7,
-        INODE = 9
-    };
-    FILE *table = fopen("/proc/net/tcp", "re");
-    if (!table)
-        return -1;
-    char *wanted = xasprintf("%08X:%04X %08X:%04X ", peer->sin_addr.s_addr, ntohs(peer->sin_port),
-                             self->sin_addr.s_addr, ntohs(self->sin_port));
-    bool ours = false;
-    for (char line[256]; !ours && fgets(line, sizeof line, table);) {
-        if (!strstr(line, wanted))
-            continue;
-        struct words fields = {0};
-        words_split(&fields, line, " ");
-        ours = fields.count > INODE && is_ours(strtoul(fields.items[UID], NULL, 10),
-                                               strtoul(fields.items[INODE], NULL, 10));
-        words_clear(&fields);
-    }
-    free(wanted);
-    fclose(table);
-    return ours;
-}
 
 static void give_up(struct listener *listener, const char *what)
 {
@@ -110,9 +38,7 @@ static void on_connection(void *owner)
             give_up(listener, "cannot accept a rank's connection");
         return;
     }
-    int ours = ask_sock_diag(&peer, &listener->address);
-    if (ours < 0)
-        ours = ask_proc(&peer, &listener->address);
+    const int ours = peer_is_ours(&peer, &listener->address);
     if (ours < 0)
         give_up(listener, "cannot tell which user has connected");
     if (ours <= 0) {

@@ -99,11 +99,11 @@ void wireup_settle(struct wireup *wireup, uint32_t rank)
     }
 }
 
-void wireup_mourn(struct wireup *wireup, uint32_t rank)
+void wireup_mourn(struct wireup *wireup, uint32_t process)
 {
     for (size_t i = 0; i < wireup->count; i++) {
         if (wireup->faces[i]->mourn)
-            wireup->faces[i]->mourn(wireup->states[i], rank);
+            wireup->faces[i]->mourn(wireup->states[i], process);
     }
 }
 

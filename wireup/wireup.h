@@ -32,8 +32,8 @@ int wireup_prepare_rank(struct wireup *wireup, uint32_t rank, struct env *env, i
 /* Call when a rank has exited and before judging it: its last message may still be unread. */
 void wireup_settle(struct wireup *wireup, uint32_t rank);
 
-/* Tells the ranks that can be told that one has failed. */
-void wireup_mourn(struct wireup *wireup, uint32_t rank);
+/* Tells the ranks that can be told that a process of any job has failed. */
+void wireup_mourn(struct wireup *wireup, uint32_t process);
 
 void wireup_receive(struct wireup *wireup, struct span message);
 

@@ -89,14 +89,16 @@ static void on_write_failure(void *owner, int fd, int cause)
         head_fail(console->head, STATUS_OUR_ERROR, error.text);
 }
 
-static void on_output(void *owner, uint32_t rank, enum stream_kind kind, struct span text)
+static void on_output(void *owner, const struct job *job, uint32_t rank, enum stream_kind kind,
+                      struct span text)
 {
     struct console *console = owner;
     struct sink *sink = console->sink_for[kind];
     const char *pattern = console->job->request.settings.label_pattern;
-    char *label =
-        pattern ? pattern_expand(pattern, &console->job->layout, rank, kind == STREAM_ERR) : NULL;
-    page_add_output(&sink->page, rank, kind, label, text, console->text);
+    char *label = pattern
+                      ? pattern_expand(pattern, job->spawn, &job->layout, rank, kind == STREAM_ERR)
+                      : NULL;
+    page_add_output(&sink->page, job->id + rank, kind, label, text, console->text);
     writer_add(sink->writer, console->fds[kind], console->text);
     free(label);
     if (backlog(console) >= MOST_BACKLOG)

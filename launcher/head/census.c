@@ -11,6 +11,7 @@ enum {
 
 struct census {
     struct tree *tree;
+    const struct roster *roster;
     const struct job *job;
     const struct verdict *verdict;
     census_say_fn *say;
@@ -34,15 +35,15 @@ enum standing {
 
 static void sort_ranks(const struct census *census, struct rankset sets[STANDINGS])
 {
-    for (uint32_t rank = 0; rank < census->verdict->size; rank++) {
+    for (uint32_t rank = 0; rank < census->job->layout.size; rank++) {
         enum standing standing = STANDING_ELSEWHERE;
-        if (census->verdict->ranks[rank].gone)
+        if (census->verdict->ranks[census->job->id + rank].gone)
             standing = STANDING_EXITED;
         else if (!census->answered[layout_node_of(&census->job->layout, rank)])
             standing = STANDING_SILENT;
         else if (rankset_has(&census->waiting, rank))
             standing = STANDING_WAITING;
-        rankset_add(&sets[standing], rank);
+        rankset_add(&sets[standing], census->job->id + rank);
     }
 }
 
@@ -52,7 +53,7 @@ static void add_clause(struct words *clauses, const struct census *census,
 {
     if (!ranks->range_count)
         return;
-    char *who = report_name_ranks(&census->job->layout, ranks);
+    char *who = report_name_ranks(census->roster, ranks);
     words_take(clauses,
                xasprintf("%s %s %s", who, rankset_count(ranks) == 1 ? one : several, rest));
     free(who);
@@ -105,12 +106,14 @@ static void conclude(void *owner)
     watch_stop(census->deadline);
 }
 
-struct census *census_create(struct event_base *loop, struct tree *tree, const struct job *job,
+struct census *census_create(struct event_base *loop, struct tree *tree,
+                             const struct roster *roster, const struct job *job,
                              const struct verdict *verdict, census_say_fn *say, void *owner)
 {
     struct census *census = xmalloc(sizeof *census);
     *census = (struct census){
         .tree = tree,
+        .roster = roster,
         .job = job,
         .verdict = verdict,
         .say = say,

@@ -10,7 +10,8 @@ struct departures {
     struct tree *tree;
     const struct job *job;
     struct watch *timer;
-    struct rankset ranks;
+    struct rankset all;
+    struct rankset ranks;      /* that are news */
     struct rankset unfinished; /* those of them that left between init and finalize */
     uint32_t idlest;
     uint32_t idlest_inits;
@@ -47,6 +48,7 @@ void departures_destroy(struct departures *departures)
     if (!departures)
         return;
     watch_destroy(departures->timer);
+    rankset_clear(&departures->all);
     rankset_clear(&departures->ranks);
     rankset_clear(&departures->unfinished);
     free(departures);
@@ -56,6 +58,7 @@ void departures_add(struct departures *departures, const struct rank_exit *exit)
 {
     if (!departures->ranks.range_count)
         timer_start(departures->timer, BATCH_MS);
+    rankset_add(&departures->all, exit->rank);
     rankset_add(&departures->ranks, exit->rank);
     if (exit->initialized && departures->job->request.settings.keep_going)
         rankset_add(&departures->unfinished, exit->rank);
@@ -63,4 +66,11 @@ void departures_add(struct departures *departures, const struct rank_exit *exit)
         departures->idlest = exit->rank;
         departures->idlest_inits = exit->inits;
     }
+}
+
+void departures_repeat(struct departures *departures)
+{
+    rankset_add_set(&departures->ranks, &departures->all);
+    if (departures->ranks.range_count)
+        timer_start(departures->timer, 0);
 }

@@ -12,4 +12,7 @@ struct departures *departures_create(struct event_base *loop, struct tree *tree,
 void departures_destroy(struct departures *departures);
 void departures_add(struct departures *departures, const struct rank_exit *exit);
 
+/* For hosts that have joined since. */
+void departures_repeat(struct departures *departures);
+
 #endif

@@ -4,12 +4,10 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
-#include "launcher/head/census.h"
-#include "launcher/head/departures.h"
 #include "launcher/head/input.h"
 #include "launcher/head/report.h"
+#include "launcher/head/services.h"
 #include "launcher/node/outfile.h"
-#include "launcher/tree/gather.h"
 
 enum {
     /* After a plain non-zero exit, so that another rank's usage text is not lost. */
@@ -41,9 +39,7 @@ struct head {
     FILE *report_file;
     struct verdict verdict;
     struct tree *tree;
-    struct gather *gather;
-    struct census *census;
-    struct departures *departures;
+    struct jobs *jobs;
     struct input input;
 
     enum stage stage;
@@ -53,10 +49,10 @@ struct head {
     struct watch *step;
     bool hurried;
     bool interrupted;
-    bool warned;
     bool has_room;
     bool finishing;
     struct rankset told; /* ranks whose failure has been reported */
+    uint32_t failures;   /* that a report has been planned for */
     bool reported;
     bool finished;
     struct rankset littered; /* hosts where leftovers were killed */
@@ -80,11 +76,8 @@ static void say_made(struct head *head, char *text)
 
 static void send_signal(struct head *head, int number, bool stopping)
 {
-    struct evbuffer *body = evbuffer_new();
-    pack_u32(body, (uint32_t)number);
-    pack_u32(body, stopping);
-    pack_u32(body, head->interrupted || !stopping);
-    tree_send(head->tree, FRAME_SIGNAL, head->job->id, TO_ALL, body);
+    jobs_signal(head->jobs, EVERY_JOB,
+                (struct signal_order){number, stopping, head->interrupted || !stopping, {0}});
 }
 
 static void kill_ranks(struct head *head)
@@ -127,7 +120,7 @@ static void give_up(struct head *head)
             rankset_add(&stuck, rank);
     }
     char *who =
-        stuck.range_count ? report_name_ranks(&head->job->layout, &stuck) : xstrdup("some hosts");
+        stuck.range_count ? report_name_ranks(&head->jobs->roster, &stuck) : xstrdup("some hosts");
     say_made(head, xasprintf("no word of %s since SIGKILL; not waiting any longer", who));
     free(who);
     rankset_clear(&stuck);
@@ -152,7 +145,7 @@ static void report(void *owner)
     struct words lines = {0};
     /* While the job is being stopped, the report waits until it can be whole. */
     if (!head->reported && (head->finishing || head->verdict.reaction == REACT_NOT))
-        report_failures(head->job, &head->verdict, &head->told, &lines);
+        report_failures(&head->jobs->roster, &head->verdict, &head->told, &lines);
     head->reported = head->finishing;
     for (size_t i = 0; i < lines.count; i++)
         say(head, lines.items[i]);
@@ -168,7 +161,7 @@ static void report_leftovers(struct head *head)
     say_made(head, xasprintf("killed %u process%s that the job left running on %s%s; "
                              "--keep-daemons spares them",
                              head->leftovers, head->leftovers > 1 ? "es" : "",
-                             head->plan->logins.items[head->littered.ranges[0].first], others));
+                             tree_host_name(head->tree, head->littered.ranges[0].first), others));
     free(others);
 }
 
@@ -182,7 +175,8 @@ static void begin_finishing(struct head *head)
     pack_u32(body, head->settings->keep_daemons && head->verdict.status == 0);
     /* A wrapper script may die of the signal at once, while its program is still saving state. */
     pack_u32(body, head->stage == STAGE_SIGNALLED);
-    tree_send(head->tree, FRAME_FINISH, head->job->id, TO_ALL, body);
+    tree_send(head->tree, FRAME_FINISH, EVERY_JOB, TO_ALL, body);
+    tree_cancel(head->tree, false);
     timer_start(head->report_due, REPORT_MS);
 }
 
@@ -197,6 +191,9 @@ static void on_step(void *owner)
         head->stage = STAGE_DOOMED;
         timer_start(head->next_stage, LAST_WORDS_MS);
     }
+    if (head->failures < head->verdict.failure_count && !watch_is_pending(head->report_due))
+        timer_start(head->report_due, REPORT_MS);
+    head->failures = head->verdict.failure_count;
     if (all_gone && !head->finishing)
         begin_finishing(head);
     if (head->finishing && !head->finished && tree_is_childless(head->tree) &&
@@ -226,42 +223,23 @@ static void on_lost(struct head *head, struct reader *in)
     struct host_range hosts = {.first = unpack_u32(in)};
     hosts.count = unpack_u32(in);
     const char *why = unpack_string(in);
-    const struct job *job = head->job;
-    const struct layout *layout = &job->layout;
-    for (const struct layout_block *block = layout->blocks;
-         block < layout->blocks + layout->block_count; block++) {
-        if (!host_range_has(hosts, job->hosts[block->node]))
-            continue;
-        for (uint32_t first = block->first; first < layout->size; first += layout->period) {
-            for (uint32_t rank = first; rank < MIN(first + block->count, layout->size); rank++)
-                verdict_write_off(&head->verdict, rank, *why ? FATE_LOST : FATE_STOPPED);
-        }
-    }
-    if (*why)
+    if (!jobs_lose_hosts(head->jobs, hosts, why) && *why)
         head_fail(head, STATUS_OUR_ERROR, why);
 }
 
-static void on_exit_frame(struct head *head, struct reader *in)
+static void on_output(const struct head *head, uint32_t id, struct reader *in)
 {
-    struct rank_exit exit;
-    rank_exit_unpack(&exit, head->verdict.size, in);
-    verdict_exit(&head->verdict, &exit);
-    if (verdict_is_failure(&head->verdict.ranks[exit.rank]) && !watch_is_pending(head->report_due))
-        timer_start(head->report_due, REPORT_MS);
-    if (!exit.stopped)
-        departures_add(head->departures, &exit);
+    const struct job *job = roster_job_of(&head->jobs->roster, id);
+    const uint32_t rank = unpack_below(in, job ? job->layout.size : 1);
+    const enum stream_kind kind = unpack_below(in, STREAM_KINDS);
+    if (job)
+        head->ops->output(head->client, job, rank, kind, in->rest);
 }
 
-static void on_abort(struct head *head, struct reader *in)
+static void on_fault(struct head *head, uint32_t id, const char *text)
 {
-    const uint32_t rank = unpack_below(in, head->verdict.size);
-    const int code = (int)unpack_u32(in);
-    const bool quiet = unpack_u32(in);
-    verdict_abort(&head->verdict, rank, code, quiet, unpack_string(in));
-}
-
-static void on_fault(struct head *head, const char *text)
-{
+    if (head->jobs && jobs_absorb_fault(head->jobs, id, text))
+        return;
     /* Many hosts may find the same fault, and stopping the job causes faults of its own. But
      * output that was lost on the way to a file must not pass for success. */
     if (head->verdict.reaction != REACT_NOW || head->verdict.status == 0)
@@ -273,34 +251,14 @@ static void on_frame(void *owner, const struct frame *frame)
     struct head *head = owner;
     struct reader in = {.rest = frame->body};
     switch (frame->type) {
-    case FRAME_OUTPUT: {
-        const uint32_t rank = unpack_below(&in, head->verdict.size);
-        const enum stream_kind kind = unpack_below(&in, STREAM_KINDS);
-        head->ops->output(head->client, rank, kind, in.rest);
+    case FRAME_OUTPUT:
+        on_output(head, frame->job, &in);
         return;
-    }
     case FRAME_NOTE:
         head->ops->message(head->client, unpack_string(&in));
         return;
-    case FRAME_SHARE:
-        gather_add_frame(head->gather, frame);
-        break;
-    case FRAME_EXIT:
-        on_exit_frame(head, &in);
-        break;
-    case FRAME_ABORT:
-        on_abort(head, &in);
-        break;
-    case FRAME_STRANDED:
-        verdict_stranded(&head->verdict, unpack_below(&in, head->verdict.size));
-        break;
-    case FRAME_STALLED:
-        if (!head->warned && head->stage == STAGE_RUNNING)
-            census_take(head->census, false);
-        head->warned = true;
-        break;
-    case FRAME_WAITING:
-        census_receive(head->census, &in);
+    case FRAME_CALL:
+        services_serve(head->jobs, &in);
         break;
     case FRAME_WANT_INPUT:
         if (input_answered(&head->input, unpack_u32(&in)) && !head->finishing)
@@ -311,17 +269,17 @@ static void on_frame(void *owner, const struct frame *frame)
             verdict_stop(&head->verdict, 0);
         break;
     case FRAME_LEFTOVERS:
-        rankset_add(&head->littered, unpack_below(&in, (uint32_t)head->plan->logins.count));
+        rankset_add(&head->littered, unpack_below(&in, tree_hosts(head->tree).count));
         head->leftovers += unpack_u32(&in);
         break;
     case FRAME_LOST:
         on_lost(head, &in);
         break;
     case FRAME_FAULT:
-        on_fault(head, unpack_string(&in));
+        on_fault(head, frame->job, unpack_string(&in));
         break;
     default:
-        return;
+        jobs_deliver(head->jobs, frame);
     }
     schedule_step(head);
 }
@@ -355,7 +313,8 @@ void head_signal(struct head *head, int number)
     const bool ends =
         number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGALRM;
     if (number == SIGQUIT) {
-        census_take(head->census, true);
+        for (size_t i = 0; i < head->jobs->live_count; i++)
+            census_take(head->jobs->live[i]->census, true);
     } else if (!ends) {
         send_signal(head, number, false);
     } else if (!head->interrupted) {
@@ -377,7 +336,7 @@ static void describe_plan(const struct head *head)
         rankset_add(&ranks[layout_node_of(layout, rank)], rank);
     for (size_t node = 0; node < layout->nodes.count; node++) {
         const bool local = head->plan->first_is_local && head->job->hosts[node] == 0;
-        char *who = report_name_ranks(layout, &ranks[node]);
+        char *who = report_name_ranks(&head->jobs->roster, &ranks[node]);
         char *text = xasprintf("starting %s%s", who, local ? ", which is this host" : "");
         head->ops->message(head->client, text);
         free(text);
@@ -418,13 +377,8 @@ struct head *head_create(struct event_base *loop, const struct plan *plan, struc
     verdict_init(&head->verdict, job->layout.size, settings);
     head->tree =
         tree_create_root(loop, settings, &plan->logins, plan->first_is_local, &tree_ops, head);
-    head->gather = gather_create(head->tree, job);
-    head->census = census_create(loop, head->tree, job, &head->verdict, say, head);
-    head->departures = departures_create(loop, head->tree, job);
+    head->jobs = jobs_create(loop, head->tree, plan, &head->verdict, say, head);
     input_init(&head->input, head->tree, job);
-    struct evbuffer *body = evbuffer_new();
-    job_pack(job, body);
-    tree_send(head->tree, FRAME_JOB, job->id, TO_ALL, body);
     for (size_t i = 0; i < plan->notes.count; i++)
         say(head, plan->notes.items[i]);
     if (settings->verbose)
@@ -438,10 +392,8 @@ void head_destroy(struct head *head)
 {
     if (!head)
         return;
-    departures_destroy(head->departures);
-    census_destroy(head->census);
-    gather_destroy(head->gather);
     tree_destroy(head->tree);
+    jobs_destroy(head->jobs);
     verdict_clear(&head->verdict);
     watch_destroy(head->next_stage);
     watch_destroy(head->timeout);
@@ -481,7 +433,7 @@ int head_conclude(struct head *head, int *status, struct error *error)
     *status = head->verdict.status;
     if (!head->report_file)
         return 0;
-    report_write_json(head->report_file, head->job, &head->verdict, &head->messages);
+    report_write_json(head->report_file, &head->jobs->roster, &head->verdict, &head->messages);
     const bool failed = ferror(head->report_file);
     if (fclose(head->report_file) == 0 && !failed)
         return 0;

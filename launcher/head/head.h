@@ -11,7 +11,8 @@ struct head;
 
 struct head_client {
     /* Whole lines, unless the last is a prompt, is very long, or is the rank's last. */
-    void (*output)(void *client, uint32_t rank, enum stream_kind kind, struct span text);
+    void (*output)(void *client, const struct job *job, uint32_t rank, enum stream_kind kind,
+                   struct span text);
     void (*message)(void *client, const char *text);
     /* To be answered with one head_input. */
     void (*want_input)(void *client);

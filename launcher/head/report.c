@@ -16,9 +16,10 @@ static const char *plural(uint32_t count)
     return count == 1 ? "" : "s";
 }
 
-char *report_name_ranks(const struct layout *layout, const struct rankset *ranks)
+char *report_name_ranks(const struct roster *roster, const struct rankset *ranks)
 {
     struct {
+        const struct job *job;
         uint32_t node;
         struct rankset ranks;
     } hosts[MOST_HOSTS] = {0};
@@ -26,14 +27,17 @@ char *report_name_ranks(const struct layout *layout, const struct rankset *ranks
     uint32_t others = 0;
     for (size_t i = 0; i < ranks->range_count; i++) {
         for (uint32_t rank = ranks->ranges[i].first; rank < ranks->ranges[i].end; rank++) {
-            const uint32_t node = layout_node_of(layout, rank);
+            const struct job *job = roster_job_of(roster, rank);
+            const uint32_t node = layout_node_of(&job->layout, rank - job->id);
             size_t host = 0;
-            while (host < host_count && hosts[host].node != node)
+            while (host < host_count && (hosts[host].job != job || hosts[host].node != node))
                 host++;
-            if (host == host_count && host_count < MOST_HOSTS)
+            if (host == host_count && host_count < MOST_HOSTS) {
+                hosts[host_count].job = job;
                 hosts[host_count++].node = node;
+            }
             if (host < host_count)
-                rankset_add(&hosts[host].ranks, rank);
+                rankset_add(&hosts[host].ranks, rank - job->id);
             else
                 others++;
         }
@@ -43,7 +47,9 @@ char *report_name_ranks(const struct layout *layout, const struct rankset *ranks
     for (size_t host = 0; host < host_count; host++) {
         evbuffer_add_printf(text, "%s", host ? ", " : " ");
         rankset_print(&hosts[host].ranks, MOST_RANGES, text);
-        evbuffer_add_printf(text, " on %s", layout->nodes.items[hosts[host].node]);
+        if (hosts[host].job->spawn)
+            evbuffer_add_printf(text, " of spawn %u", hosts[host].job->spawn);
+        evbuffer_add_printf(text, " on %s", hosts[host].job->layout.nodes.items[hosts[host].node]);
         rankset_clear(&hosts[host].ranks);
     }
     if (others)
@@ -108,7 +114,7 @@ static bool is_among(const struct verdict *verdict, const struct rank_record *re
 }
 
 /* Words the failure of the untold ranks that ended as `example` did, and adds them to `told`. */
-static char *describe_group(const struct job *job, const struct verdict *verdict,
+static char *describe_group(const struct roster *roster, const struct verdict *verdict,
                             const struct rank_record *example, struct rankset *told)
 {
     struct rankset group = {0};
@@ -118,9 +124,9 @@ static char *describe_group(const struct job *job, const struct verdict *verdict
             rankset_add(&group, rank);
     }
     const uint32_t count = rankset_count(&group);
-    const bool everywhere = count == verdict->size && job->layout.nodes.count > MOST_HOSTS;
-    char *who =
-        everywhere ? xasprintf("ranks 0-%u", count - 1) : report_name_ranks(&job->layout, &group);
+    const bool everywhere = count == verdict->size && roster->count == 1 &&
+                            roster->jobs[0]->layout.nodes.count > MOST_HOSTS;
+    char *who = everywhere ? xasprintf("ranks 0-%u", count - 1) : report_name_ranks(roster, &group);
     struct evbuffer *line = evbuffer_new();
     evbuffer_add_printf(line, "%s", who);
     describe_fate(example, count > 1, line);
@@ -132,8 +138,8 @@ static char *describe_group(const struct job *job, const struct verdict *verdict
     return buffer_to_string(line);
 }
 
-void report_failures(const struct job *job, const struct verdict *verdict, struct rankset *told,
-                     struct words *lines)
+void report_failures(const struct roster *roster, const struct verdict *verdict,
+                     struct rankset *told, struct words *lines)
 {
     const struct rank_record *culprit = verdict->culprit;
     const struct rank_record *trigger = verdict->trigger;
@@ -144,17 +150,17 @@ void report_failures(const struct job *job, const struct verdict *verdict, struc
     size_t groups = 0;
     uint32_t untold = 0;
     if (verdict_is_failure(culprit) && !is_among(verdict, culprit, told)) {
-        words_take(lines, describe_group(job, verdict, culprit, told));
+        words_take(lines, describe_group(roster, verdict, culprit, told));
         groups++;
     }
     if (again)
-        words_take(lines, describe_group(job, verdict, trigger, told));
+        words_take(lines, describe_group(roster, verdict, trigger, told));
     for (uint32_t rank = 0; rank < verdict->size; rank++) {
         const struct rank_record *record = &verdict->ranks[rank];
         if (!verdict_is_failure(record) || rankset_has(told, rank))
             continue;
         if (groups++ < MOST_GROUPS)
-            words_take(lines, describe_group(job, verdict, record, told));
+            words_take(lines, describe_group(roster, verdict, record, told));
         else
             untold++;
         rankset_add(told, rank);
@@ -175,7 +181,10 @@ static void write_rank(FILE *out, const struct job *job, uint32_t rank,
         [FATE_ENDED] = "ended",           [FATE_UNFINALIZED] = "unfinalized",
         [FATE_DESERTED] = "deserted",
     };
-    fprintf(out, "    {\"rank\": %u, \"host\": ", rank);
+    fprintf(out, "    {\"rank\": %u, ", rank);
+    if (job->spawn)
+        fprintf(out, "\"spawn\": %u, ", job->spawn);
+    fputs("\"host\": ", out);
     json_write_string(out, layout_host_of(&job->layout, rank));
     fprintf(out, ", \"outcome\": \"%s\", \"status\": ", outcomes[record->fate]);
     if (record->fate == FATE_ABORTED || record->fate == FATE_ENDED)
@@ -191,7 +200,7 @@ static void write_rank(FILE *out, const struct job *job, uint32_t rank,
         fputs(", \"cpu_seconds\": null, \"peak_memory_kib\": null}", out);
 }
 
-void report_write_json(FILE *out, const struct job *job, const struct verdict *verdict,
+void report_write_json(FILE *out, const struct roster *roster, const struct verdict *verdict,
                        const struct words *messages)
 {
     fprintf(out, "{\n  \"version\": 1,\n  \"status\": %d,\n  \"first_failure\": ", verdict->status);
@@ -206,7 +215,8 @@ void report_write_json(FILE *out, const struct job *job, const struct verdict *v
     }
     fputs("],\n  \"ranks\": [\n", out);
     for (uint32_t rank = 0; rank < verdict->size; rank++) {
-        write_rank(out, job, rank, &verdict->ranks[rank]);
+        const struct job *job = roster_job_of(roster, rank);
+        write_rank(out, job, rank - job->id, &verdict->ranks[rank]);
         fputs(rank + 1 < verdict->size ? ",\n" : "\n", out);
     }
     fputs("  ]\n}\n", out);

@@ -25,6 +25,17 @@ void verdict_clear(struct verdict *verdict)
     words_clear(&verdict->notes);
 }
 
+void verdict_grow(struct verdict *verdict, uint32_t more)
+{
+    const ptrdiff_t culprit = verdict->culprit ? verdict->culprit - verdict->ranks : -1;
+    const ptrdiff_t trigger = verdict->trigger ? verdict->trigger - verdict->ranks : -1;
+    verdict->ranks = xrealloc(verdict->ranks, (verdict->size + more) * sizeof *verdict->ranks);
+    memset(verdict->ranks + verdict->size, 0, more * sizeof *verdict->ranks);
+    verdict->size += more;
+    verdict->culprit = culprit < 0 ? NULL : &verdict->ranks[culprit];
+    verdict->trigger = trigger < 0 ? NULL : &verdict->ranks[trigger];
+}
+
 static const char *share_note(struct verdict *verdict, const char *note)
 {
     struct words *notes = &verdict->notes;
@@ -80,6 +91,7 @@ static void blame(struct verdict *verdict, struct rank_record *record, enum fate
     record->fate = fate;
     record->code = code;
     record->note = share_note(verdict, note);
+    verdict->failure_count++;
     /* Once we are stopping the job, a rank may fail just because its peers have gone. Unless it
      * shares the first failure, that is our doing. */
     if (verdict->reaction == REACT_NOW) {

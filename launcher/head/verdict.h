@@ -1,5 +1,6 @@
-/* Decides a job's exit status, and whether its other ranks are to be stopped, from what happens to
- * each rank. The first real failure decides. It does no I/O and has no clock. */
+/* Decides a launch's exit status, and whether its other ranks are to be stopped, from what happens
+ * to each rank. Ranks go by their numbers in the launch. The first real failure decides. It does no
+ * I/O and has no clock. */
 #ifndef LAUNCHER_HEAD_VERDICT_H
 #define LAUNCHER_HEAD_VERDICT_H
 
@@ -47,6 +48,7 @@ struct verdict {
     const struct settings *settings;
     struct rank_record *ranks;
     uint32_t gone_count;
+    uint32_t failure_count;
     int status;
     const struct rank_record *culprit; /* the first rank to fail */
     const struct rank_record *trigger; /* the one for which the others are stopped, if any */
@@ -56,6 +58,9 @@ struct verdict {
 
 void verdict_init(struct verdict *verdict, uint32_t size, const struct settings *settings);
 void verdict_clear(struct verdict *verdict);
+
+/* Makes room for the ranks of a spawned job. */
+void verdict_grow(struct verdict *verdict, uint32_t more);
 
 /* Each of these may raise `reaction`. */
 void verdict_exit(struct verdict *verdict, const struct rank_exit *exit);

@@ -14,6 +14,7 @@ struct command {
     const struct words *argv;
     int directory;
     char *path;
+    char *file;
     int lookup_cause;
     struct env env;
 };
@@ -76,6 +77,11 @@ struct command *command_create(const struct job *job, const struct program *prog
         return NULL;
     }
     find_program(command, job, program->path);
+    char *directory = command_resolve(job, program->directory ? program->directory : ".");
+    command->file = command->path && *command->path != '/'
+                        ? xasprintf("%s/%s", directory, command->path)
+                        : xstrdup(command->path ? command->path : "");
+    free(directory);
     return command;
 }
 
@@ -86,7 +92,13 @@ void command_destroy(struct command *command)
     fd_close(&command->directory);
     env_clear(&command->env);
     free(command->path);
+    free(command->file);
     free(command);
+}
+
+const char *command_file(const struct command *command)
+{
+    return command->file;
 }
 
 /* A shell runs a text file that has no #! line, and so does execvp. */

@@ -17,6 +17,9 @@ void command_destroy(struct command *command);
 pid_t command_start(struct command *command, struct process *process, const struct env *rank_env,
                     int *status, struct error *error);
 
+/* The program's file, from the root; empty if none was found. */
+const char *command_file(const struct command *command);
+
 /* A path from the launcher's working directory. The caller frees it. */
 char *command_resolve(const struct job *job, const char *path);
 

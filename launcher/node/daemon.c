@@ -12,8 +12,8 @@
 #include "launcher/agents/surroundings.h"
 #include "launcher/node/echo.h"
 #include "launcher/node/jobdir.h"
-#include "launcher/node/part.h"
 #include "launcher/node/sweep.h"
+#include "launcher/node/tenants.h"
 #include "util/fd.h"
 #include "util/process.h"
 
@@ -33,7 +33,7 @@ struct daemon {
     struct watch *signalled;
     struct watch *step;
     struct tree *tree;
-    struct part *part;
+    struct tenants *tenants;
     struct echo *echo; /* only in a batch job */
     enum phase phase;
     bool spare_leftovers;
@@ -47,26 +47,26 @@ static void sweep(struct daemon *daemon)
     struct evbuffer *body = evbuffer_new();
     pack_u32(body, tree_hosts(daemon->tree).first);
     pack_u32(body, killed);
-    tree_send(daemon->tree, FRAME_LEFTOVERS, 0, TO_HEAD, body);
+    tree_send(daemon->tree, FRAME_LEFTOVERS, EVERY_JOB, TO_HEAD, body);
 }
 
 static void on_step(void *owner)
 {
     struct daemon *daemon = owner;
     if (daemon->phase == PHASE_FINISHING && tree_is_childless(daemon->tree) &&
-        !part_is_lingering(daemon->part)) {
+        !tenants_are_lingering(daemon->tenants)) {
         daemon->phase = PHASE_DRAINING;
         sweep(daemon);
-        part_drain(daemon->part);
+        tenants_drain(daemon->tenants);
     }
-    if (daemon->phase == PHASE_DRAINING && part_is_drained(daemon->part) &&
+    if (daemon->phase == PHASE_DRAINING && tenants_are_drained(daemon->tenants) &&
         tree_has_room(daemon->tree)) {
         daemon->phase = PHASE_LEAVING;
         tree_leave(daemon->tree);
     }
 }
 
-static void on_part_progress(void *owner)
+static void on_output_progress(void *owner)
 {
     const struct daemon *daemon = owner;
     if (daemon->phase != PHASE_RUNNING)
@@ -76,9 +76,9 @@ static void on_part_progress(void *owner)
 static void on_tree_progress(void *owner)
 {
     struct daemon *daemon = owner;
-    if (daemon->part)
-        part_resume_output(daemon->part);
-    on_part_progress(daemon);
+    if (daemon->tenants)
+        tenants_resume_output(daemon->tenants);
+    on_output_progress(daemon);
 }
 
 static void on_parted(void *owner)
@@ -106,50 +106,52 @@ static void reap(struct daemon *daemon)
     int status;
     struct rusage usage;
     for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
-        if (!daemon->part || !part_reaped(daemon->part, pid, status, &usage))
+        if (!daemon->tenants || !tenants_reaped(daemon->tenants, pid, status, &usage))
             tree_reaped(daemon->tree, pid, status);
     }
 }
 
 static void on_held_signal(void *owner, int number)
 {
-    part_signal(((struct daemon *)owner)->part, number, false);
+    tenants_signal(((struct daemon *)owner)->tenants, EVERY_JOB,
+                   &(struct signal_order){.number = number});
 }
 
-static void on_signal_frame(struct daemon *daemon, struct reader *in)
+static void on_signal_frame(struct daemon *daemon, uint32_t job, struct reader *in)
 {
-    const int number = (int)unpack_u32(in);
-    const bool stopping = unpack_u32(in);
-    const bool absorbed = daemon->echo && echo_absorb(daemon->echo, number, unpack_u32(in));
+    struct signal_order order;
+    signal_order_unpack(&order, in);
+    const int number = order.number;
+    const bool for_all = job == EVERY_JOB;
+    if (for_all && daemon->echo && echo_absorb(daemon->echo, number, order.passed_on))
+        order.number = 0;
     /* A rank that is already dead did not die of this. */
     reap(daemon);
-    part_signal(daemon->part, absorbed ? 0 : number, stopping);
-    if (stopping)
+    tenants_signal(daemon->tenants, job, &order);
+    if (for_all && order.stopping)
         tree_cancel(daemon->tree, false);
-    if (number == SIGSTOP || number == SIGCONT)
+    if (for_all && (number == SIGSTOP || number == SIGCONT))
         tree_suspend(daemon->tree, number == SIGSTOP);
+    rankset_clear(&order.ranks);
 }
 
 static void on_frame(void *owner, const struct frame *frame)
 {
     struct daemon *daemon = owner;
     struct reader in = {.rest = frame->body};
-    if (frame->type == FRAME_JOB && !daemon->part) {
-        daemon->part = part_create(daemon->loop, daemon->tree, frame, daemon->directory,
-                                   on_part_progress, daemon);
-        if (!daemon->part)
-            quit(daemon, "it could not read the job");
-    } else if (!daemon->part) {
-        return;
-    } else if (frame->type == FRAME_SIGNAL) {
-        on_signal_frame(daemon, &in);
+    if (!daemon->tenants)
+        daemon->tenants = tenants_create(daemon->loop, daemon->tree, daemon->directory,
+                                         on_output_progress, daemon);
+    if (frame->type == FRAME_SIGNAL) {
+        on_signal_frame(daemon, frame->job, &in);
     } else if (frame->type == FRAME_FINISH) {
         daemon->phase = PHASE_FINISHING;
         daemon->spare_leftovers = unpack_u32(&in);
-        part_finish(daemon->part, unpack_u32(&in));
+        tenants_finish(daemon->tenants, unpack_u32(&in));
+        tree_cancel(daemon->tree, false);
         watch_trigger(daemon->step);
-    } else {
-        part_deliver(daemon->part, frame);
+    } else if (!tenants_deliver(daemon->tenants, frame)) {
+        quit(daemon, "it could not read the job");
     }
 }
 
@@ -168,8 +170,9 @@ static void on_signal(void *owner)
         reap(daemon);
     else if (daemon->echo && broadcast)
         echo_hear(daemon->echo, number);
-    else if (daemon->part)
-        part_fail(daemon->part, "the daemon was sent %s", signal_name(number));
+    else if (daemon->tenants)
+        tree_say(daemon->tree, FRAME_FAULT, "%s: the daemon was sent %s",
+                 tree_host_name(daemon->tree, tree_hosts(daemon->tree).first), signal_name(number));
     else
         quit(daemon, "it was told to end");
 }
@@ -228,7 +231,7 @@ int daemon_run(pid_t keeper, const char *directory, const struct caller *caller)
     if (serve(&daemon, &error) < 0)
         daemon_complain(caller, error.text);
     echo_destroy(daemon.echo);
-    part_destroy(daemon.part);
+    tenants_destroy(daemon.tenants);
     tree_destroy(daemon.tree);
     watch_destroy(daemon.step);
     watch_destroy(daemon.signalled);

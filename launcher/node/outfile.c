@@ -21,7 +21,7 @@ char *outfile_path(const struct job *job, uint32_t rank, enum stream_kind kind)
     const char *pattern = outfile_pattern(&job->request.settings, kind);
     if (!pattern || !pattern_has(pattern, 'r'))
         return NULL;
-    char *given = pattern_expand(pattern, &job->layout, rank, kind == STREAM_ERR);
+    char *given = pattern_expand(pattern, job->spawn, &job->layout, rank, kind == STREAM_ERR);
     char *path = command_resolve(job, given);
     free(given);
     return path;

@@ -1,74 +1,31 @@
 #include "launcher/node/part.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "launcher/node/feed.h"
 #include "launcher/node/jobdir.h"
-#include "launcher/node/ranks.h"
 #include "launcher/node/seating.h"
-#include "launcher/node/streams.h"
 #include "launcher/node/variables.h"
-#include "launcher/tree/gather.h"
-#include "wireup/wireup.h"
-
-struct part {
-    struct tree *tree;
-    struct job job;
-    struct exchange_job view;
-    struct exchange_program *programs;
-    uint32_t *local_ranks;
-    const struct backend *backend;
-    struct env env;
-    struct gather *gather;
-    struct exchange *exchange;
-    struct wireup *wireup; /* NULL if the host could not be set up */
-    struct seating *seating;
-    struct streams *streams;
-    struct feed *feed;
-    struct ranks *ranks;
-    watch_fn *progressed;
-    void *owner;
-};
 
 static void tell_head(const struct part *part, enum frame_type type, struct evbuffer *body)
 {
-    tree_send(part->tree, type, part->job.id, TO_HEAD, body);
+    tree_send(part->tree, type, part->job->id, TO_HEAD, body);
 }
 
-static void on_failure(void *owner, const char *text)
+static void on_failure(void *part, const char *text)
 {
-    tree_say(((struct part *)owner)->tree, FRAME_FAULT, "%s", text);
+    struct evbuffer *body = evbuffer_new();
+    pack_string(body, text);
+    tell_head(part, FRAME_FAULT, body);
 }
 
-void part_fail(struct part *part, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    tree_say(part->tree, FRAME_FAULT, "%s: %s", part->job.layout.nodes.items[part->view.node],
-             text);
-    free(text);
-}
-
-static void on_host_failure(void *part, const char *text)
-{
-    part_fail(part, "%s", text);
-}
-
-static void on_contribute(void *owner, const struct share *share)
-{
-    gather_add(((struct part *)owner)->gather, share);
-}
-
-static void on_send(void *owner, uint32_t node, struct span message)
+static void on_host_failure(void *owner, const char *text)
 {
     const struct part *part = owner;
-    struct evbuffer *body = evbuffer_new();
-    evbuffer_add(body, message.data, message.size);
-    tree_send(part->tree, FRAME_MESSAGE, part->job.id, part->job.hosts[node], body);
+    char *named = xasprintf("%s: %s", part->job->layout.nodes.items[part->view->shown.node], text);
+    on_failure(owner, named);
+    free(named);
 }
 
 static void on_abort(void *owner, uint32_t rank, int code, bool quiet, const char *reason)
@@ -79,13 +36,6 @@ static void on_abort(void *owner, uint32_t rank, int code, bool quiet, const cha
     pack_u32(body, quiet);
     pack_string(body, reason);
     tell_head(owner, FRAME_ABORT, body);
-}
-
-static void on_stranded(void *owner, uint32_t rank)
-{
-    struct evbuffer *body = evbuffer_new();
-    pack_u32(body, rank);
-    tell_head(owner, FRAME_STRANDED, body);
 }
 
 static void on_stalled(void *owner)
@@ -100,7 +50,7 @@ static void on_print(void *owner, uint32_t rank, bool to_stderr, const char *tex
 
 static void on_remove_later(void *owner, const char *path)
 {
-    jobdir_adopt(((struct part *)owner)->view.directory, path);
+    jobdir_adopt(((struct part *)owner)->directory, path);
 }
 
 static int on_check_address(void *owner, struct span address, struct error *error)
@@ -122,7 +72,7 @@ static int on_prepare_rank(void *owner, uint32_t rank, struct rank_setup *setup,
 {
     struct part *part = owner;
     const uint32_t local_rank = (uint32_t)exchange_local_rank(part->exchange, rank);
-    variables_for_rank(&setup->env, &part->job, rank, local_rank);
+    variables_for_rank(&setup->env, part->job, rank, local_rank);
     seating_prepare_rank(part->seating, local_rank, setup);
     if (part->backend && part->backend->prepare_rank)
         part->backend->prepare_rank(rank, &setup->env);
@@ -132,9 +82,14 @@ static int on_prepare_rank(void *owner, uint32_t rank, struct rank_setup *setup,
     return wireup_prepare_rank(part->wireup, rank, &setup->env, &setup->extra, error);
 }
 
-static void on_all_started(void *owner)
+static void on_all_started(void *owner, struct span started)
 {
-    feed_start(((struct part *)owner)->feed);
+    const struct part *part = owner;
+    struct evbuffer *body = evbuffer_new();
+    pack_u32(body, part->view->shown.node);
+    evbuffer_add(body, started.data, started.size);
+    tell_head(part, FRAME_STARTED, body);
+    feed_start(part->feed);
 }
 
 static void on_rank_ended(void *owner, struct rank_exit *exit)
@@ -153,72 +108,41 @@ static void on_rank_ended(void *owner, struct rank_exit *exit)
     feed_close(part->feed, exit->rank);
 }
 
-static bool is_oversubscribed(uint32_t ranks)
+static int prepare_host(struct part *part, struct error *error)
 {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-           ranks > (uint32_t)CPU_COUNT(&allowed);
+    if (part->job->spawn && mkdir(part->directory, S_IRWXU) < 0)
+        return FAIL_ERRNO(error, "cannot make %s", part->directory);
+    variables_inherit(&part->env, part->job);
+    part->seating = seating_create(part->tree, part->job, &part->view->shown, &part->env, error);
+    return part->seating ? 0 : -1;
 }
 
-/* The job as the exchange sees it. False if it has nothing for this host. */
-static bool make_view(struct part *part, const char *directory)
+static int offer_wireup(struct part *part, struct error *error)
 {
-    const struct job *job = &part->job;
-    const struct request *request = &job->request;
-    uint32_t node = 0;
-    while (node < job->layout.nodes.count && job->hosts[node] != tree_hosts(part->tree).first)
-        node++;
-    uint32_t local_size;
-    part->local_ranks = layout_ranks_on(&job->layout, node, &local_size);
-    part->programs = xcalloc(request->program_count, sizeof *part->programs);
-    for (uint32_t i = 0, first = 0; i < request->program_count; i++) {
-        const struct program *program = &request->programs[i];
-        part->programs[i] =
-            (struct exchange_program){first, program->count, &program->argv,
-                                      program->directory ? program->directory : job->directory};
-        first += program->count;
-    }
-    part->view = (struct exchange_job){
-        .name = job->name,
-        .secret_name = job->secret_name,
-        .directory = directory,
-        .layout = &job->layout,
-        .programs = part->programs,
-        .program_count = request->program_count,
-        .universe_size = job->universe_size,
-        .node = node,
-        .local_ranks = part->local_ranks,
-        .local_size = local_size,
-        .oversubscribed = is_oversubscribed(local_size),
-        .warn_after_ms = request->settings.warn_after_ms,
-    };
-    return local_size > 0;
-}
-
-static int set_up_host(struct part *part, struct error *error)
-{
-    const struct settings *settings = &part->job.request.settings;
-    variables_inherit(&part->env, &part->job);
-    part->seating = seating_create(part->tree, &part->job, &part->view, &part->env, error);
-    if (!part->seating)
-        return -1;
+    const struct settings *settings = &part->job->request.settings;
     part->wireup = wireup_create(part->exchange, settings->offer, &part->env, error);
     if (!part->wireup)
         return -1;
-    variables_for_host(&part->env, &part->job, &part->view);
-    const struct backend_host host = {&settings->backend, &part->job.layout, part->view.node,
-                                      wireup_checkin_port(&part->env)};
+    variables_for_host(&part->env, part->job, &part->view->shown);
+    const struct backend_host host = {&settings->backend, &part->job->layout,
+                                      part->view->shown.node, wireup_checkin_port(&part->env)};
     return backend_prepare_host(part->backend, &host, &part->env, error);
 }
 
-struct part *part_create(struct event_base *loop, struct tree *tree, const struct frame *frame,
-                         const char *directory, watch_fn *progressed, void *owner)
+void part_start(struct part *part)
+{
+    struct error error;
+    if (part->seating && offer_wireup(part, &error) < 0)
+        on_host_failure(part, error.text);
+    else if (part->seating && !part->job->request.settings.dry_run)
+        ranks_start(part->ranks, &part->env, part->view->held);
+}
+
+struct part *part_create(struct hub *hub, struct tree *tree, struct view *view,
+                         watch_fn *progressed, void *owner)
 {
     static const struct exchange_ops exchange_ops = {
-        .contribute = on_contribute,
-        .send = on_send,
         .abort = on_abort,
-        .stranded = on_stranded,
         .stalled = on_stalled,
         .fail = on_failure,
         .print = on_print,
@@ -228,28 +152,35 @@ struct part *part_create(struct event_base *loop, struct tree *tree, const struc
     static const struct streams_ops streams_ops = {on_output_progress, on_host_failure};
     static const struct ranks_ops ranks_ops = {on_prepare_rank, on_all_started, on_rank_ended,
                                                on_host_failure};
+    const struct job *job = &view->job;
     struct part *part = xmalloc(sizeof *part);
-    *part =
-        (struct part){.tree = tree, .job.id = frame->job, .progressed = progressed, .owner = owner};
-    struct reader in = {.rest = frame->body};
-    job_unpack(&part->job, &in);
-    if (in.failed || !make_view(part, directory)) {
-        part_destroy(part);
-        return NULL;
-    }
-    umask(part->job.umask);
-    part->backend = backend_find(part->job.request.settings.backend.name);
-    part->gather = gather_create(tree, &part->job);
-    part->exchange = exchange_create(loop, &part->view, &exchange_ops, part);
-    part->streams = streams_create(loop, tree, &part->job, &streams_ops, part);
-    part->feed = feed_create(loop, tree, &part->job);
-    part->ranks = ranks_create(part->exchange, &part->job, tree_user_files(tree), &ranks_ops, part);
+    *part = (struct part){
+        .tree = tree,
+        .view = view,
+        .job = job,
+        .backend = backend_find(job->request.settings.backend.name),
+        .directory = job->spawn ? xasprintf("%s/spawn.%u", hub->directory, job->spawn)
+                                : xstrdup(hub->directory),
+        .exchange = exchange_create(hub, &view->shown, &exchange_ops, part),
+        .streams = streams_create(hub->loop, tree, job, &streams_ops, part),
+        .feed = feed_create(hub->loop, tree, job),
+        .progressed = progressed,
+        .owner = owner,
+    };
+    part->ranks = ranks_create(part->exchange, job, tree_user_files(tree), &ranks_ops, part);
+    view->shown.directory = part->directory;
+    view->shown.exchange = part->exchange;
+    umask(job->umask);
     struct error error;
-    if (set_up_host(part, &error) < 0)
-        part_fail(part, "%s", error.text);
-    else if (!part->job.request.settings.dry_run)
-        ranks_start(part->ranks, &part->env);
+    if (prepare_host(part, &error) < 0)
+        on_host_failure(part, error.text);
     return part;
+}
+
+void part_retire(struct part *part)
+{
+    wireup_destroy(part->wireup);
+    part->wireup = NULL;
 }
 
 void part_destroy(struct part *part)
@@ -259,106 +190,41 @@ void part_destroy(struct part *part)
     ranks_destroy(part->ranks);
     feed_destroy(part->feed);
     streams_destroy(part->streams);
-    seating_destroy(part->seating);
     wireup_destroy(part->wireup);
+    seating_destroy(part->seating);
     exchange_destroy(part->exchange);
-    gather_destroy(part->gather);
+    part->view->shown.exchange = NULL;
+    if (part->job->spawn)
+        jobdir_remove(part->directory);
     env_clear(&part->env);
-    free(part->local_ranks);
-    free(part->programs);
-    job_clear(&part->job);
+    free(part->directory);
     free(part);
 }
 
 static void answer_census(const struct part *part)
 {
+    const struct exchange_job *shown = &part->view->shown;
     struct rankset waiting = {0};
     uint32_t kinds = 0;
-    for (uint32_t i = 0; i < part->view.local_size; i++) {
-        const struct rank_progress *rank = exchange_progress(part->exchange, part->local_ranks[i]);
+    for (uint32_t i = 0; i < shown->local_size; i++) {
+        const struct rank_progress *rank = exchange_progress(part->exchange, shown->local_ranks[i]);
         if (rank->waiting && !rank->exited) {
-            rankset_add(&waiting, part->local_ranks[i]);
+            rankset_add(&waiting, shown->local_ranks[i]);
             kinds |= 1U << rank->kind;
         }
     }
     struct evbuffer *body = evbuffer_new();
-    pack_u32(body, part->view.node);
+    pack_u32(body, shown->node);
     pack_u32(body, kinds);
     rankset_pack(&waiting, body);
     tell_head(part, FRAME_WAITING, body);
     rankset_clear(&waiting);
 }
 
-static void note_departures(const struct part *part, struct reader *in)
-{
-    struct rankset ranks = {0};
-    rankset_unpack(&ranks, part->job.layout.size, in);
-    const uint32_t idlest = unpack_u32(in);
-    exchange_departed(part->exchange, &ranks, idlest, unpack_u32(in));
-    rankset_clear(&ranks);
-    rankset_unpack(&ranks, part->job.layout.size, in);
-    for (size_t i = 0; part->wireup && i < ranks.range_count; i++) {
-        for (uint32_t rank = ranks.ranges[i].first; rank < ranks.ranges[i].end; rank++)
-            wireup_mourn(part->wireup, rank);
-    }
-    rankset_clear(&ranks);
-}
-
 void part_deliver(struct part *part, const struct frame *frame)
 {
-    struct reader in = {.rest = frame->body};
-    struct rankset ranks = {0};
-    struct share all;
-    if (frame->type == FRAME_SHARE) {
-        gather_add_frame(part->gather, frame);
-    } else if (frame->type == FRAME_RELEASE &&
-               share_unpack(&all, &ranks, &part->job, frame->body)) {
-        exchange_complete(part->exchange, &all);
-    } else if (frame->type == FRAME_MESSAGE && part->wireup) {
-        wireup_receive(part->wireup, frame->body);
-    } else if (frame->type == FRAME_INPUT) {
+    if (frame->type == FRAME_INPUT)
         feed_write(part->feed, frame->body);
-    } else if (frame->type == FRAME_DEPARTED) {
-        note_departures(part, &in);
-    } else if (frame->type == FRAME_CENSUS) {
+    else if (frame->type == FRAME_CENSUS)
         answer_census(part);
-    }
-    rankset_clear(&ranks);
-}
-
-void part_signal(struct part *part, int number, bool stopping)
-{
-    ranks_signal(part->ranks, number, stopping);
-    if (number == SIGKILL)
-        streams_stop_lingering(part->streams);
-}
-
-bool part_reaped(struct part *part, pid_t pid, int wait_status, const struct rusage *usage)
-{
-    return ranks_reaped(part->ranks, pid, wait_status, usage);
-}
-
-void part_resume_output(struct part *part)
-{
-    streams_resume(part->streams);
-}
-
-void part_finish(struct part *part, bool patient)
-{
-    streams_linger(part->streams, patient);
-}
-
-bool part_is_lingering(const struct part *part)
-{
-    return streams_are_lingering(part->streams);
-}
-
-void part_drain(struct part *part)
-{
-    streams_drain(part->streams);
-}
-
-bool part_is_drained(const struct part *part)
-{
-    return streams_are_drained(part->streams);
 }

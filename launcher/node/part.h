@@ -2,35 +2,42 @@
 #ifndef LAUNCHER_NODE_PART_H
 #define LAUNCHER_NODE_PART_H
 
-#include <sys/resource.h>
+#include "launcher/node/ranks.h"
+#include "launcher/node/streams.h"
+#include "launcher/node/view.h"
+#include "wireup/wireup.h"
 
-#include "launcher/tree/tree.h"
+struct part {
+    struct tree *tree;
+    struct view *view;
+    const struct job *job;
+    const struct backend *backend;
+    char *directory;
+    struct env env;
+    struct exchange *exchange;
+    struct wireup *wireup; /* NULL if the host could not be set up, or the job is over */
+    struct seating *seating;
+    struct streams *streams;
+    struct feed *feed;
+    struct ranks *ranks;
+    watch_fn *progressed;
+    void *owner;
+};
 
-struct part;
-
-/* Starts the ranks that a FRAME_JOB puts on this host. NULL only if the frame makes no sense: any
- * other trouble is reported to the head. `progressed` is called when output streams end. */
-struct part *part_create(struct event_base *loop, struct tree *tree, const struct frame *frame,
-                         const char *directory, watch_fn *progressed, void *owner);
+/* `progressed` is called when output streams end. The view must outlast the part. */
+struct part *part_create(struct hub *hub, struct tree *tree, struct view *view,
+                         watch_fn *progressed, void *owner);
 
 /* Kills any rank that is still running. */
 void part_destroy(struct part *part);
 
+/* Starts the ranks, once the hub has the job. Any trouble is reported to the head. */
+void part_start(struct part *part);
+
+/* The job is over. Only its streams are still of use. */
+void part_retire(struct part *part);
+
+/* Takes a frame that is for its job alone. */
 void part_deliver(struct part *part, const struct frame *frame);
-void part_signal(struct part *part, int number, bool stopping);
-bool part_reaped(struct part *part, pid_t pid, int wait_status, const struct rusage *usage);
-void part_resume_output(struct part *part);
-
-/* Ends the job, naming this host. */
-PRINTF_LIKE(2, 3) void part_fail(struct part *part, const char *format, ...);
-
-/* All ranks have exited. What they left behind and still holds their output gets a moment to
- * finish, or if `patient`, until SIGKILL is sent. */
-void part_finish(struct part *part, bool patient);
-bool part_is_lingering(const struct part *part);
-
-/* Passes on what is in the pipes now, and closes them. */
-void part_drain(struct part *part);
-bool part_is_drained(const struct part *part);
 
 #endif

@@ -23,7 +23,9 @@ struct ranks {
     void *owner;
     pid_t *pids;   /* by local rank; 0 unless running */
     uint32_t next; /* the local rank to start */
+    bool held;
     bool stopping;
+    struct evbuffer *started; /* for the head */
     struct watch *starter;
     struct command *command; /* of the program that is being started */
     uint32_t program;
@@ -41,7 +43,7 @@ static uint32_t rank_at(const struct ranks *ranks, uint32_t local_rank)
 
 static int choose_command(struct ranks *ranks, uint32_t rank, struct error *error)
 {
-    const uint32_t program = exchange_program_of(ranks->exchange, rank);
+    const uint32_t program = exchange_program_of(ranks->exchange->job, rank);
     if (ranks->command && ranks->program == program)
         return 0;
     command_destroy(ranks->command);
@@ -64,6 +66,7 @@ static pid_t spawn(struct ranks *ranks, uint32_t rank, int *status, struct error
             /* With autogroups, ranks that share a session share one slice of the CPU. But PBS
              * accounts by session. */
             .own_session = !env_get(ranks->env, "PBS_JOBID"),
+            .held = ranks->held,
             .death_signal = SIGKILL,
             .files = ranks->files,
             .binding = setup.binding,
@@ -82,12 +85,16 @@ static pid_t spawn(struct ranks *ranks, uint32_t rank, int *status, struct error
 static int start_next(struct ranks *ranks, struct error *error)
 {
     const uint32_t rank = rank_at(ranks, ranks->next);
+    const uint32_t before = ranks->command ? ranks->program : UINT32_MAX;
     if (choose_command(ranks, rank, error) < 0)
         return -1;
     struct rank_exit refusal = {.rank = rank, .end = END_UNRUNNABLE, .note = error->text};
     const pid_t pid = spawn(ranks, rank, &refusal.code, error);
     if (pid == PROCESS_NOT_STARTED)
         return FAIL_WITHIN(error, "rank %u: ", rank);
+    pack_u32(ranks->started, rank);
+    pack_u32(ranks->started, pid > 0 ? (uint32_t)pid : 0);
+    pack_string(ranks->started, ranks->program == before ? "" : command_file(ranks->command));
     ranks->pids[ranks->next++] = pid > 0 ? pid : 0;
     if (pid == PROCESS_NOT_RUNNABLE)
         ranks->ops->ended(ranks->owner, &refusal);
@@ -108,7 +115,7 @@ static void start_some(void *owner)
     if (ranks->next < local_size(ranks))
         timer_start(ranks->starter, 0);
     else
-        ranks->ops->all_started(ranks->owner);
+        ranks->ops->all_started(ranks->owner, span_of(ranks->started));
 }
 
 struct ranks *ranks_create(const struct exchange *exchange, const struct job *job,
@@ -122,15 +129,18 @@ struct ranks *ranks_create(const struct exchange *exchange, const struct job *jo
         .ops = ops,
         .owner = owner,
         .pids = xcalloc(exchange->job->local_size, sizeof *ranks->pids),
+        .started = evbuffer_new(),
         .starter = timer_new(exchange->loop, start_some, ranks),
     };
     fd_grow_table(64 + FDS_PER_RANK * local_size(ranks));
     return ranks;
 }
 
-static void signal_groups(const struct ranks *ranks, int number)
+static void signal_groups(const struct ranks *ranks, const struct rankset *only, int number)
 {
     for (uint32_t i = 0; i < ranks->next; i++) {
+        if (only->range_count && !rankset_has(only, rank_at(ranks, i)))
+            continue;
         /* A rank may have moved itself to another group. */
         if (ranks->pids[i] && kill(-ranks->pids[i], number) < 0)
             kill(ranks->pids[i], number);
@@ -141,27 +151,31 @@ void ranks_destroy(struct ranks *ranks)
 {
     if (!ranks)
         return;
-    signal_groups(ranks, SIGKILL);
+    signal_groups(ranks, &(struct rankset){0}, SIGKILL);
+    evbuffer_free(ranks->started);
     command_destroy(ranks->command);
     watch_destroy(ranks->starter);
     free(ranks->pids);
     free(ranks);
 }
 
-void ranks_start(struct ranks *ranks, const struct env *env)
+void ranks_start(struct ranks *ranks, const struct env *env, bool held)
 {
     ranks->env = env;
+    ranks->held = held;
     start_some(ranks);
 }
 
-void ranks_signal(struct ranks *ranks, int number, bool stopping)
+void ranks_signal(struct ranks *ranks, const struct signal_order *order)
 {
-    signal_groups(ranks, number);
+    const int number = order->number;
+    const bool stopping = order->stopping;
+    signal_groups(ranks, &order->ranks, number);
     /* A stopped process acts on no signal but SIGKILL. */
     if (stopping && number != SIGKILL)
-        signal_groups(ranks, SIGCONT);
+        signal_groups(ranks, &order->ranks, SIGCONT);
     ranks->stopping |= stopping;
-    if (stopping || number == SIGSTOP)
+    if (stopping || (number == SIGSTOP && !order->ranks.range_count))
         watch_stop(ranks->starter);
     while (stopping && ranks->next < local_size(ranks)) {
         const uint32_t rank = rank_at(ranks, ranks->next++);

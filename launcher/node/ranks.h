@@ -21,7 +21,8 @@ struct rank_setup {
 
 struct ranks_ops {
     int (*prepare)(void *owner, uint32_t rank, struct rank_setup *setup, struct error *error);
-    void (*all_started)(void *owner);
+    /* With what a FRAME_STARTED says of each rank. */
+    void (*all_started)(void *owner, struct span started);
     /* Called once for every rank, also for one that never ran. */
     void (*ended)(void *owner, struct rank_exit *exit);
     /* No more ranks can be started. */
@@ -32,11 +33,11 @@ struct ranks *ranks_create(const struct exchange *exchange, const struct job *jo
                            struct rlimit files, const struct ranks_ops *ops, void *owner);
 void ranks_destroy(struct ranks *ranks);
 
-/* `env` is what the ranks share. It must last. */
-void ranks_start(struct ranks *ranks, const struct env *env);
+/* `env` is what the ranks share. It must last. `held` ranks wait for SIGCONT. */
+void ranks_start(struct ranks *ranks, const struct env *env, bool held);
 
-/* Goes to each rank's process group. If it is `stopping`, how they end no longer counts. */
-void ranks_signal(struct ranks *ranks, int number, bool stopping);
+/* Goes to each rank's process group. */
+void ranks_signal(struct ranks *ranks, const struct signal_order *order);
 bool ranks_reaped(struct ranks *ranks, pid_t pid, int wait_status, const struct rusage *usage);
 
 #endif

@@ -13,6 +13,7 @@ struct host {
     bool local;               /* the launch host, which needs no login */
     struct host *same;        /* an earlier host that this is another name of */
     int node;                 /* its number in the job, or -1 while it has no rank */
+    uint32_t daemon;          /* one more than its number in the tree, or 0 while it has none */
     uint32_t objects[LEVELS]; /* its cores, sockets and so on; 0 unless it has been asked */
     uint32_t placed;          /* ranks so far, where programs have lists of their own */
     struct host *follower;    /* the host that was last named right after it */

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "launcher/agents/choice.h"
 #include "launcher/plan/context.h"
 #include "launcher/plan/local.h"
 #include "launcher/plan/place.h"
-#include "launcher/plan/sources.h"
 #include "launcher/request/options.h"
 
 static int choose_style(struct style *style, const struct settings *settings,
@@ -106,18 +106,21 @@ static int place_all(struct job *job, const struct sources *sources, struct erro
     return place_check_limits(&job->layout, &sources->hosts, error);
 }
 
-static void number_hosts(struct plan *plan, const struct hosts *hosts)
+void plan_number_hosts(struct plan *plan, const struct hosts *hosts, uint32_t first)
 {
     plan->job.hosts = xcalloc(plan->job.layout.nodes.count, sizeof *plan->job.hosts);
     for (int local = 1; local >= 0; local--) {
         for (size_t i = 0; i < hosts->count; i++) {
-            const struct host *host = hosts->all[i];
+            struct host *host = hosts->all[i];
             if (host->node < 0 || host->local != local)
                 continue;
-            plan->first_is_local |= host->local;
-            plan->job.hosts[host->node] = (uint32_t)plan->logins.count;
-            words_take(&plan->logins, host->user ? xasprintf("%s@%s", host->user, host->name)
-                                                 : xstrdup(host->name));
+            if (!host->daemon) {
+                plan->first_is_local |= host->local;
+                words_take(&plan->logins, host->user ? xasprintf("%s@%s", host->user, host->name)
+                                                     : xstrdup(host->name));
+                host->daemon = first + (uint32_t)plan->logins.count;
+            }
+            plan->job.hosts[host->node] = host->daemon - 1;
         }
     }
 }
@@ -135,13 +138,15 @@ static int check_stdin(const struct job *job, struct error *error)
 static int complete(struct plan *plan, const struct sources *sources, struct error *error)
 {
     struct job *job = &plan->job;
-    number_hosts(plan, &sources->hosts);
+    plan_number_hosts(plan, &sources->hosts, 0);
     /* The launch host may have been named in a way that means another host everywhere else. */
     const bool renamed = plan->first_is_local && job->hosts[0] == 0 &&
                          local_is_loopback(job->layout.nodes.items[0]) && plan->logins.count > 1;
     if (context_note(job, error) < 0 || agent_choose(plan, &sources->allocation, error) < 0 ||
         (job->request.settings.name_transform && context_transform_names(job, error) < 0))
         return -1;
+    job->id = 0;
+    job->launcher_pid = (uint32_t)getpid();
     job->first_address = renamed ? local_host_name() : xstrdup(job->layout.nodes.items[0]);
     return plan->logins.count > plan->first_is_local ? context_locate_programs(job, error) : 0;
 }
@@ -171,7 +176,7 @@ static int measure(const struct job *job, const struct sources *sources,
         for (size_t level = 0; result == 0 && level < LEVELS; level++)
             host->objects[level] = answers.hosts[host->node].objects[level];
         host->node = -1;
-        host->placed = 0;
+        host->placed = host->daemon = 0;
     }
     survey_clear(&answers);
     plan_clear(&plan);
@@ -201,15 +206,16 @@ int plan_make(struct plan *plan, struct request *request, struct env *env, plan_
     *plan = (struct plan){.job = {.request = *request, .env = *env}};
     *request = (struct request){0};
     *env = (struct env){0};
-    struct sources sources = {0};
-    const int result = make(plan, &sources, survey, error);
-    sources_clear(&sources);
-    return result;
+    plan->sources = xcalloc(1, sizeof *plan->sources);
+    return make(plan, plan->sources, survey, error);
 }
 
 void plan_clear(struct plan *plan)
 {
     job_clear(&plan->job);
+    if (plan->sources)
+        sources_clear(plan->sources);
+    free(plan->sources);
     words_clear(&plan->logins);
     words_clear(&plan->notes);
 }

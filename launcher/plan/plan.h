@@ -2,14 +2,15 @@
 #ifndef LAUNCHER_PLAN_PLAN_H
 #define LAUNCHER_PLAN_PLAN_H
 
-#include "launcher/plan/job.h"
+#include "launcher/plan/sources.h"
 #include "launcher/plan/survey.h"
 
 struct plan {
     struct job job;
-    struct words logins; /* [user@]host, by number in the tree */
-    bool first_is_local; /* its daemon is forked */
-    struct words notes;  /* for the user, before the job starts */
+    struct words logins;     /* [user@]host of each daemon to start, in the tree's order */
+    bool first_is_local;     /* its daemon is forked */
+    struct words notes;      /* for the user, before the job starts */
+    struct sources *sources; /* of the first job: where the jobs that it spawns may go */
 };
 
 /* Starts the daemons of a dry run, and returns an exit status. It has told the user of any failure.
@@ -21,5 +22,8 @@ typedef int plan_survey_fn(const struct plan *plan, struct survey *survey);
 int plan_make(struct plan *plan, struct request *request, struct env *env, plan_survey_fn *survey,
               struct error *error);
 void plan_clear(struct plan *plan);
+
+/* With the ranks placed, numbers the hosts that have no daemon yet, from `first` on. */
+void plan_number_hosts(struct plan *plan, const struct hosts *hosts, uint32_t first);
 
 #endif

@@ -21,13 +21,15 @@ static void add_time(struct evbuffer *out)
     evbuffer_add_printf(out, "%s.%03ld", text, now.tv_nsec / 1000000);
 }
 
-char *pattern_expand(const char *pattern, const struct layout *layout, uint32_t rank,
-                     bool is_stderr)
+char *pattern_expand(const char *pattern, uint32_t spawn, const struct layout *layout,
+                     uint32_t rank, bool is_stderr)
 {
     struct evbuffer *out = evbuffer_new();
     for (const char *at = pattern; *at; at++) {
         switch (*at == '%' && at[1] ? *++at : '\0') {
         case 'r':
+            if (spawn && !pattern_has(pattern, 'g'))
+                evbuffer_add_printf(out, "%u.", spawn);
             evbuffer_add_printf(out, "%u", rank);
             break;
         case 'h':
@@ -39,8 +41,8 @@ char *pattern_expand(const char *pattern, const struct layout *layout, uint32_t 
         case 'p':
             evbuffer_add_printf(out, "%u", layout_node_of(layout, rank));
             break;
-        case 'g': /* the group of processes, of which a launch has one */
-            evbuffer_add(out, "0", 1);
+        case 'g':
+            evbuffer_add_printf(out, "%u", spawn);
             break;
         case 't':
             add_time(out);

@@ -8,8 +8,9 @@
 
 bool pattern_has(const char *pattern, char mark);
 
-/* %t is the time of the call. The caller frees the result. */
-char *pattern_expand(const char *pattern, const struct layout *layout, uint32_t rank,
-                     bool is_stderr);
+/* %t is the time of the call. %g is the spawn, and without it rank 0 of spawn 2 is "2.0". The
+ * caller frees the result. */
+char *pattern_expand(const char *pattern, uint32_t spawn, const struct layout *layout,
+                     uint32_t rank, bool is_stderr);
 
 #endif

@@ -51,6 +51,7 @@ struct settings {
     bool torch_env;
     uint32_t universe_size;
 
+    bool pmix_tools;
     uint32_t offer; /* an enum wireup_offer */
     struct backend_settings backend;
 
@@ -100,6 +101,7 @@ struct program {
     char *path;
     struct env env;
     char *inherited; /* names between commas, or NULL or * for all */
+    char *set;
     char *bind_to;
     uint32_t cpus;
     char *memory;

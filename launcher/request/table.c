@@ -26,6 +26,9 @@ const struct option options[] = {
      .help = "start in this directory"},
     {.name = "path", .value = "DIR:DIR", .type = &text_type, PROGRAM(path),
      .help = "look for the program here before PATH"},
+    {.name = "pset", .value = "NAME", .type = &text_type, PROGRAM(set),
+     .flags = OPTION_NOT_INHERITED,
+     .help = "put its ranks in a process set, for MPI Sessions"},
 
     {.heading = "Binding, for the programs that follow",
      .name = "bind-to", .value = "OBJECT", .type = &binding_type, PROGRAM(bind_to),
@@ -118,6 +121,8 @@ const struct option options[] = {
     {.name = "pmi", .value = "auto|pmix|pmi|port|none", .type = &choice_type, LAUNCH(offer),
      .fallback = "auto",
      .help = "what to offer MPI libraries"},
+    {.name = "pmix-tools", .type = &flag_type, LAUNCH(pmix_tools),
+     .help = "let PMIx tools connect to the job"},
     {.name = "comm", .value = "BACKEND", .type = &backend_type, LAUNCH(backend.name),
      .variables = "MPIEXEC_COMM",
      .help = "the interconnect backend: rai, multirail or score"},

@@ -67,3 +67,34 @@ void rank_exit_unpack(struct rank_exit *exit, uint32_t job_size, struct reader *
     exit->peak_kib = unpack_u64(in);
     exit->note = unpack_string(in);
 }
+
+void signal_order_pack(const struct signal_order *order, struct evbuffer *out)
+{
+    pack_u32(out, (uint32_t)order->number);
+    pack_u32(out, order->stopping);
+    pack_u32(out, order->passed_on);
+    rankset_pack(&order->ranks, out);
+}
+
+void signal_order_unpack(struct signal_order *order, struct reader *in)
+{
+    *order = (struct signal_order){.number = (int)unpack_below(in, NSIG)};
+    order->stopping = unpack_u32(in);
+    order->passed_on = unpack_u32(in);
+    rankset_unpack(&order->ranks, LAYOUT_MAX_RANKS, in);
+}
+
+void result_pack(const struct result *result, struct evbuffer *out)
+{
+    pack_u32(out, result->outcome);
+    pack_u32(out, result->number);
+    if (result->data.size)
+        evbuffer_add(out, result->data.data, result->data.size);
+}
+
+void result_unpack(struct result *result, struct reader *in)
+{
+    result->outcome = unpack_below(in, OUTCOMES);
+    result->number = unpack_u32(in);
+    result->data = in->rest;
+}

@@ -3,7 +3,7 @@
 #ifndef LAUNCHER_TREE_FRAME_H
 #define LAUNCHER_TREE_FRAME_H
 
-#include "util/codec.h"
+#include "wireup/hub.h"
 
 /* Both ends must agree on this exactly. Raise the number when any body changes. */
 #define LINK_VERSION PACKAGE_VERSION "/1"
@@ -14,25 +14,29 @@ enum frame_type {
     FRAME_PING,   /* nothing */
     FRAME_CREDIT, /* bytes of output that may be sent */
     FRAME_DONE,   /* nothing: this subtree has ended and all its output is sent */
-    FRAME_SHARE,  /* a share of a collective */
+    FRAME_SHARE,  /* a collective's key, the last release seen, how many members, their shares */
 
     /* To the head's end of the tree, which keeps it to itself. */
     FRAME_LISTENING, /* host, where its door is, the hosts that are to call there */
 
     /* From the head. */
-    FRAME_JOB,      /* struct job */
-    FRAME_SIGNAL,   /* signal, whether it is meant to end the ranks, whether the head got it */
+    FRAME_JOB,      /* whether its ranks are held for a debugger, struct job */
+    FRAME_SIGNAL,   /* struct signal_order */
     FRAME_INPUT,    /* raw bytes for stdin; none for its end */
-    FRAME_RELEASE,  /* all the shares of a collective */
-    FRAME_DEPARTED, /* exited ranks; the idlest and its inits; those that survivors should hear of
-                     */
+    FRAME_RELEASE,  /* a collective's key, struct result */
+    FRAME_ANSWER,   /* a call's number, struct result */
+    FRAME_DEPARTED, /* exited ranks; the idlest and its inits; those to tell survivors of */
+    FRAME_RETIRE,   /* the status of a spawned job, all of whose ranks have exited */
     FRAME_CENSUS,   /* nothing: asks for FRAME_WAITING */
     FRAME_FINISH,   /* whether to spare leftovers, whether they have until SIGKILL to end */
 
     /* To the head. */
+    FRAME_STARTED,    /* node; for each of its ranks the rank, pid, and file if that is new */
     FRAME_OUTPUT,     /* rank, enum stream_kind, raw bytes */
     FRAME_EXIT,       /* struct rank_exit */
     FRAME_ABORT,      /* rank, code, whether quiet, reason */
+    FRAME_CALL,       /* host, the call's number, enum service, process, the service's body */
+    FRAME_DEADLINE,   /* a collective's key, the last release seen, its timeout */
     FRAME_STRANDED,   /* the rank that others wait for in vain */
     FRAME_STALLED,    /* nothing */
     FRAME_WAITING,    /* node, a bit for each kind of collective waited in, the waiting ranks */
@@ -44,7 +48,7 @@ enum frame_type {
     FRAME_NOTE,       /* text, for --verbose or --report-bindings */
 
     /* From one daemon to another. */
-    FRAME_MESSAGE, /* raw bytes of the exchange's */
+    FRAME_MESSAGE, /* raw bytes of the hub's */
 
     FRAME_TYPES,
 };
@@ -55,6 +59,9 @@ enum {
     TO_ALL = INT32_MAX - 1,
     TO_NEIGHBOUR = INT32_MAX - 2, /* the other end of the link */
 };
+
+/* In place of a job's id. */
+#define EVERY_JOB UINT32_MAX
 
 enum {
     FRAME_HEADER_SIZE = 16,
@@ -111,5 +118,19 @@ struct rank_exit {
 
 void rank_exit_pack(const struct rank_exit *exit, struct evbuffer *out);
 void rank_exit_unpack(struct rank_exit *exit, uint32_t job_size, struct reader *in);
+
+struct signal_order {
+    int number;
+    bool stopping;        /* it is meant to end the ranks, so how they end does not count */
+    bool passed_on;       /* the launcher was sent it */
+    struct rankset ranks; /* empty for all */
+};
+
+void signal_order_pack(const struct signal_order *order, struct evbuffer *out);
+void signal_order_unpack(struct signal_order *order, struct reader *in);
+
+/* It comes last in a body. */
+void result_pack(const struct result *result, struct evbuffer *out);
+void result_unpack(struct result *result, struct reader *in);
 
 #endif

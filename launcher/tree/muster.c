@@ -41,7 +41,8 @@ struct muster {
     struct door *door;
     struct fleet *fleet;
 
-    struct recruit *recruits; /* by host */
+    uint32_t first;           /* host */
+    struct recruit *recruits; /* by host, from that one */
     struct recruit **by_name;
     size_t count;
     size_t awaited;
@@ -72,7 +73,7 @@ static struct recruit *find(const struct muster *muster, const char *name)
 
 static const char *name_of(const struct muster *muster, const struct parent *parent)
 {
-    return muster->recruits[parent->host].name;
+    return muster->recruits[parent->host - muster->first].name;
 }
 
 /* Takes over `cause`. One failure ends the job, and the rest would only repeat it. */
@@ -95,7 +96,8 @@ static void tell_failure(struct muster *muster)
                           muster->cause, *words ? "; it said: " : "", words);
     free(muster->cause);
     muster->cause = NULL;
-    muster->ops->lost(muster->owner, (uint32_t)(muster->culprit - muster->recruits), why);
+    muster->ops->lost(muster->owner, muster->first + (uint32_t)(muster->culprit - muster->recruits),
+                      why);
     muster->ops->over(muster->owner);
     free(why);
     free(words);
@@ -202,14 +204,21 @@ static void on_admitted(void *owner, const char *host, int fd)
     }
 }
 
+static uint32_t unpack_place(const struct muster *muster, struct reader *in)
+{
+    const uint32_t place = unpack_u32(in) - muster->first;
+    in->failed |= place >= muster->count;
+    return in->failed ? 0 : place;
+}
+
 void muster_direct(struct muster *muster, struct reader *in)
 {
     struct parent *parent = xcalloc(1, sizeof *parent);
     APPEND(muster->parents, muster->parent_count, parent);
-    parent->host = unpack_below(in, (uint32_t)muster->count);
+    parent->host = muster->first + unpack_place(muster, in);
     contact_parse(&parent->contact, unpack_string(in));
     while (in->rest.size && !in->failed && !muster->cancelled) {
-        struct recruit *recruit = &muster->recruits[unpack_below(in, (uint32_t)muster->count)];
+        struct recruit *recruit = &muster->recruits[unpack_place(muster, in)];
         recruit->parent = parent;
         if (recruit->call) {
             muster->room++;
@@ -265,8 +274,9 @@ static void enrol(struct muster *muster, const struct words *hosts, uint32_t ski
 }
 
 struct muster *muster_create(struct event_base *loop, const struct settings *settings,
-                             const struct words *hosts, uint32_t skipped, struct rlimit files,
-                             const struct muster_ops *ops, void *owner, struct error *error)
+                             const struct words *hosts, uint32_t first, uint32_t skipped,
+                             struct rlimit files, const struct muster_ops *ops, void *owner,
+                             struct error *error)
 {
     static const struct fleet_ops fleet_ops = {on_task_ended, on_fleet_note, on_fleet_over};
     struct muster *muster = xmalloc(sizeof *muster);
@@ -275,6 +285,7 @@ struct muster *muster_create(struct event_base *loop, const struct settings *set
         .settings = settings,
         .ops = ops,
         .owner = owner,
+        .first = first,
         .room = door_ration(MOST_HELD),
         .timer = timer_new(loop, on_timer, muster),
     };

@@ -19,10 +19,12 @@ struct muster_ops {
     void (*over)(void *owner);
 };
 
-/* Starts daemons on all but the first `skipped` hosts. The hosts must outlast the muster. */
+/* Starts daemons on the hosts, which are numbered from `first`, but for so many that are `skipped`.
+ * Their names must outlast the muster. */
 struct muster *muster_create(struct event_base *loop, const struct settings *settings,
-                             const struct words *hosts, uint32_t skipped, struct rlimit files,
-                             const struct muster_ops *ops, void *owner, struct error *error);
+                             const struct words *hosts, uint32_t first, uint32_t skipped,
+                             struct rlimit files, const struct muster_ops *ops, void *owner,
+                             struct error *error);
 void muster_destroy(struct muster *muster);
 
 /* Takes the body of a FRAME_LISTENING. */

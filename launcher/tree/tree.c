@@ -1,6 +1,7 @@
 #include "launcher/tree/tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -27,7 +28,15 @@ struct branch {
     struct tree *tree;
     struct host_range hosts;
     struct child *child;
+    uint32_t window;
     uint32_t owed; /* credit for output that it has sent */
+};
+
+/* Hosts whose daemons a scheduler starts together. */
+struct levy {
+    struct tree *tree;
+    struct host_range hosts;
+    struct muster *muster;
 };
 
 struct tree {
@@ -38,23 +47,24 @@ struct tree {
     struct settings received_settings;
     struct rlimit user_files;
     struct host_range hosts;
+    struct words logins; /* of those; a daemon keeps only its own */
 
     struct link *parent; /* NULL at the head */
     bool leaving;
-    struct branch *branches;
+    struct branch **branches;
     size_t branch_count;
     size_t branches_over;
     struct watch *heart;
 
     /* Where daemons call back. */
-    struct muster *muster;       /* at the head */
+    struct levy **levies; /* at the head */
+    size_t levy_count;
     const struct caller *caller; /* in a daemon */
     struct door *door;           /* while its children are calling */
     size_t adopted;
 
     struct evbuffer *queue; /* output frames that wait for credit */
     int64_t credit;         /* at the head, 1 or 0 */
-    uint32_t window;        /* each child's */
 };
 
 static void pack_credit(struct link *link, uint32_t bytes)
@@ -67,9 +77,18 @@ static void pack_credit(struct link *link, uint32_t bytes)
 static void repay(struct branch *branch)
 {
     struct link *link = child_link(branch->child);
-    if (link && tree_has_room(branch->tree) && branch->owed >= branch->tree->window / 4) {
+    if (link && tree_has_room(branch->tree) && branch->owed >= branch->window / 4) {
         pack_credit(link, branch->owed);
         branch->owed = 0;
+    }
+}
+
+static void direct_callers(const struct tree *tree, struct span body)
+{
+    const uint32_t host = unpack_u32(&(struct reader){.rest = body});
+    for (size_t i = 0; i < tree->levy_count; i++) {
+        if (host_range_has(tree->levies[i]->hosts, host))
+            muster_direct(tree->levies[i]->muster, &(struct reader){.rest = body});
     }
 }
 
@@ -77,8 +96,8 @@ static void pass_up(struct tree *tree, const struct frame *frame)
 {
     if (tree->parent)
         frame_pack(frame, link_output(tree->parent));
-    else if (frame->type == FRAME_LISTENING && tree->muster)
-        muster_direct(tree->muster, &(struct reader){.rest = frame->body});
+    else if (frame->type == FRAME_LISTENING)
+        direct_callers(tree, frame->body);
     else
         tree->ops->deliver(tree->owner, frame);
 }
@@ -105,7 +124,7 @@ static void pump(struct tree *tree)
         evbuffer_drain(tree->queue, frame_size(&frame));
     }
     for (size_t i = 0; i < tree->branch_count; i++)
-        repay(&tree->branches[i]);
+        repay(tree->branches[i]);
     tree->ops->progressed(tree->owner);
 }
 
@@ -113,7 +132,7 @@ static void pass_down(struct tree *tree, const struct frame *frame)
 {
     struct blob *body = NULL;
     for (size_t i = 0; i < tree->branch_count; i++) {
-        const struct branch *branch = &tree->branches[i];
+        const struct branch *branch = tree->branches[i];
         struct link *link = child_link(branch->child);
         if (!link || (frame->to != TO_ALL && !host_range_has(branch->hosts, frame->to)))
             continue;
@@ -143,6 +162,8 @@ static void on_child_frame(void *tag, const struct frame *frame)
         branch->owed += (uint32_t)frame_size(frame);
         pass_output(tree, frame);
         repay(branch);
+    } else if (frame->to == TO_ALL && tree->parent) {
+        pass_up(tree, frame);
     } else if (frame->to == TO_NEIGHBOUR) {
         tree->ops->deliver(tree->owner, frame);
     } else {
@@ -156,7 +177,7 @@ static void report_loss(struct tree *tree, struct host_range hosts, const char *
     pack_u32(body, hosts.first);
     pack_u32(body, hosts.count);
     pack_string(body, why);
-    tree_send(tree, FRAME_LOST, 0, TO_HEAD, body);
+    tree_send(tree, FRAME_LOST, EVERY_JOB, TO_HEAD, body);
 }
 
 static void on_child_lost(void *tag, const char *why)
@@ -168,8 +189,9 @@ static void on_child_lost(void *tag, const char *why)
 static void on_child_over(void *tag)
 {
     struct tree *tree = ((struct branch *)tag)->tree;
-    if (++tree->branches_over == tree->branch_count && tree->muster)
-        muster_dismiss(tree->muster, false);
+    tree->branches_over++;
+    for (size_t i = 0; tree->branches_over == tree->branch_count && i < tree->levy_count; i++)
+        muster_dismiss(tree->levies[i]->muster, false);
     tree->ops->progressed(tree->owner);
 }
 
@@ -179,28 +201,29 @@ static void on_child_note(void *tag, const char *text)
 }
 
 /* `logins` are those of the branch's hosts. */
-static void start_branch(struct tree *tree, struct host_range hosts, char **logins,
-                         const struct agent *agent)
+static void start_branch(struct tree *tree, const struct settings *settings,
+                         struct host_range hosts, char **logins, const struct agent *agent,
+                         uint32_t window)
 {
     static const struct child_ops ops = {on_child_frame, on_child_lost, on_child_over,
                                          on_child_note};
-    struct branch *branch = &tree->branches[tree->branch_count++];
-    struct launch launch = {
-        .settings = tree->settings, .login = *logins, .files = tree->user_files};
-    *branch = (struct branch){.tree = tree, .hosts = hosts};
+    struct branch *branch = xmalloc(sizeof *branch);
+    struct launch launch = {.settings = settings, .login = *logins, .files = tree->user_files};
+    *branch = (struct branch){.tree = tree, .hosts = hosts, .window = window};
+    APPEND(tree->branches, tree->branch_count, branch);
     branch->child = agent->start ? child_start(tree->loop, agent, &launch, &ops, branch)
-                                 : child_expect(tree->loop, tree->settings, *logins, &ops, branch);
+                                 : child_expect(tree->loop, settings, *logins, &ops, branch);
     struct link *link = child_link(branch->child);
     if (link) {
         struct evbuffer *body = evbuffer_new();
         pack_u32(body, hosts.first);
         pack_words(body, &(struct words){logins, hosts.count});
-        options_pack(SCOPE_LAUNCH, tree->settings, body);
+        options_pack(SCOPE_LAUNCH, settings, body);
         frame_pack(&(struct frame){FRAME_SETUP, 0, TO_NEIGHBOUR, span_of(body)}, link_output(link));
-        pack_credit(link, tree->window);
+        pack_credit(link, window);
         evbuffer_free(body);
     }
-    if (tree->settings->verbose && launch.command.count) {
+    if (settings->verbose && launch.command.count) {
         char *command = words_join(&launch.command, " ");
         tree_say(tree, FRAME_NOTE, "running %s", command);
         free(command);
@@ -212,7 +235,7 @@ static bool adopt(void *owner, const char *host, int fd)
 {
     struct tree *tree = owner;
     for (size_t i = 0; i < tree->branch_count; i++) {
-        if (child_adopt(tree->branches[i].child, host, fd)) {
+        if (child_adopt(tree->branches[i]->child, host, fd)) {
             join_say(fd, JOIN_STAY);
             return true;
         }
@@ -247,35 +270,63 @@ static void open_door(struct tree *tree)
     pack_u32(body, tree->hosts.first);
     pack_string(body, contact);
     for (size_t i = 0; i < tree->branch_count; i++)
-        pack_u32(body, tree->branches[i].hosts.first);
+        pack_u32(body, tree->branches[i]->hosts.first);
     tree_send(tree, FRAME_LISTENING, 0, TO_HEAD, body);
     free(contact);
 }
 
-static void on_muster_lost(void *tree, uint32_t host, const char *why)
+static bool on_muster_call(void *levy, const char *host, int fd)
 {
-    report_loss(tree, (struct host_range){host, 1}, why);
+    return adopt(((struct levy *)levy)->tree, host, fd);
 }
 
-static void on_muster_note(void *tree, const char *text)
+static void drop_hosts(struct tree *tree, struct host_range hosts)
 {
-    tree_say(tree, FRAME_NOTE, "%s", text);
+    for (size_t i = 0; i < tree->branch_count; i++) {
+        if (host_range_has(hosts, tree->branches[i]->hosts.first))
+            child_drop(tree->branches[i]->child, NULL);
+    }
 }
 
-static void on_muster_over(void *owner)
+/* Where the first levy fails, so does the launch. A later one is given up whole, and by itself. */
+static void on_muster_lost(void *owner, uint32_t host, const char *why)
 {
-    const struct tree *tree = owner;
+    struct levy *levy = owner;
+    report_loss(levy->tree, levy->hosts.first ? levy->hosts : (struct host_range){host, 1}, why);
+    if (levy->hosts.first) {
+        muster_cancel(levy->muster);
+        drop_hosts(levy->tree, levy->hosts);
+    }
+}
+
+static void on_muster_note(void *levy, const char *text)
+{
+    tree_say(((struct levy *)levy)->tree, FRAME_NOTE, "%s", text);
+}
+
+static void on_muster_over(void *levy)
+{
+    const struct tree *tree = ((struct levy *)levy)->tree;
     tree->ops->progressed(tree->owner);
 }
 
-static void call_muster(struct tree *tree, const struct words *logins, uint32_t skipped)
+static void call_muster(struct tree *tree, const struct settings *settings, struct host_range hosts,
+                        uint32_t skipped)
 {
-    static const struct muster_ops ops = {adopt, on_muster_lost, on_muster_note, on_muster_over};
+    static const struct muster_ops ops = {on_muster_call, on_muster_lost, on_muster_note,
+                                          on_muster_over};
+    const struct words logins = {tree->logins.items + hosts.first, hosts.count};
+    struct levy *levy = xmalloc(sizeof *levy);
     struct error error;
-    tree->muster = muster_create(tree->loop, tree->settings, logins, skipped, tree->user_files,
-                                 &ops, tree, &error);
-    if (!tree->muster)
+    *levy = (struct levy){.tree = tree, .hosts = hosts};
+    levy->muster = muster_create(tree->loop, settings, &logins, hosts.first, skipped,
+                                 tree->user_files, &ops, levy, &error);
+    if (levy->muster) {
+        APPEND(tree->levies, tree->levy_count, levy);
+    } else {
+        free(levy);
         tree_say(tree, FRAME_FAULT, "%s", error.text);
+    }
 }
 
 static void start_heart(struct tree *tree)
@@ -284,28 +335,39 @@ static void start_heart(struct tree *tree)
         timer_start(tree->heart, MAX(tree->settings->heartbeat_timeout_ms / BEATS, 1));
 }
 
-/* Splits the hosts after the first `skipped` evenly among as many children as the fan-out allows.
- */
-static void grow(struct tree *tree, const struct words *logins, uint32_t skipped)
+/* Splits the hosts evenly among as many children as the fan-out allows. If the first is `skipped`,
+ * it is this vertex's own. */
+static void grow(struct tree *tree, const struct settings *settings, const struct words *logins,
+                 uint32_t first, uint32_t skipped)
 {
-    const uint32_t hosts = tree->hosts.count - skipped;
-    const uint32_t width = tree->settings->fanout ? MIN(tree->settings->fanout, hosts) : hosts;
-    const struct agent *agent = agents[tree->settings->agent];
-    tree->branches = xcalloc(width + 1, sizeof *tree->branches);
-    tree->window = MAX(MIN(ALL_WINDOWS / (width + 1), MOST_WINDOW), LEAST_WINDOW);
+    const uint32_t hosts = (uint32_t)logins->count - skipped;
+    const uint32_t width = settings->fanout ? MIN(settings->fanout, hosts) : hosts;
+    const uint32_t window = MAX(MIN(ALL_WINDOWS / (width + 1), MOST_WINDOW), LEAST_WINDOW);
+    const struct agent *agent = agents[settings->agent];
     if (skipped && !tree->parent)
-        start_branch(tree, (struct host_range){0, 1}, logins->items, &local_agent);
+        start_branch(tree, settings, (struct host_range){first, 1}, logins->items, &local_agent,
+                     window);
     for (uint32_t i = 0, next = skipped; i < width; i++) {
         const uint32_t count = hosts / width + (i < hosts % width);
-        start_branch(tree, (struct host_range){tree->hosts.first + next, count},
-                     logins->items + next, agent);
+        start_branch(tree, settings, (struct host_range){first + next, count}, logins->items + next,
+                     agent, window);
         next += count;
     }
     if (width && tree->caller)
         open_door(tree);
-    else if (width && agent->start_all)
-        call_muster(tree, logins, skipped);
+    else if (width && agent->start_all && !tree->parent)
+        call_muster(tree, settings, (struct host_range){first, (uint32_t)logins->count}, skipped);
     start_heart(tree);
+}
+
+uint32_t tree_grow(struct tree *tree, const struct settings *settings, const struct words *logins,
+                   bool first_is_local)
+{
+    const uint32_t first = tree->hosts.count;
+    tree->hosts.count += (uint32_t)logins->count;
+    words_extend(&tree->logins, logins);
+    grow(tree, settings, logins, first, first_is_local);
+    return first;
 }
 
 static void set_up(struct tree *tree, struct reader *in)
@@ -316,11 +378,12 @@ static void set_up(struct tree *tree, struct reader *in)
     options_unpack(SCOPE_LAUNCH, &tree->received_settings, in);
     tree->hosts.count = (uint32_t)logins.count;
     tree->settings = &tree->received_settings;
+    words_add(&tree->logins, logins.count ? logins.items[0] : "");
     if (in->failed || in->rest.size || !logins.count || tree->settings->agent >= AGENT_KINDS ||
         !agents[tree->settings->agent])
         tree->ops->parted(tree->owner);
     else
-        grow(tree, &logins, 1);
+        grow(tree, tree->settings, &logins, tree->hosts.first, 1);
     words_clear(&logins);
 }
 
@@ -359,7 +422,7 @@ static void on_heartbeat(void *owner)
     struct tree *tree = owner;
     start_heart(tree);
     for (size_t i = 0; i < tree->branch_count; i++) {
-        struct child *child = tree->branches[i].child;
+        struct child *child = tree->branches[i]->child;
         if (!child_link(child) || link_beat(child_link(child)) < BEATS)
             continue;
         char *why = xasprintf("nothing heard from it for %g s (--heartbeat-timeout)",
@@ -391,9 +454,8 @@ struct tree *tree_create_root(struct event_base *loop, const struct settings *se
 {
     struct tree *tree = create(loop, ops, owner);
     tree->settings = settings;
-    tree->hosts.count = (uint32_t)logins->count;
     tree->credit = 1;
-    grow(tree, logins, first_is_local);
+    tree_grow(tree, settings, logins, first_is_local);
     return tree;
 }
 
@@ -416,10 +478,17 @@ void tree_destroy(struct tree *tree)
 {
     if (!tree)
         return;
-    for (size_t i = 0; i < tree->branch_count; i++)
-        child_destroy(tree->branches[i].child);
+    for (size_t i = 0; i < tree->branch_count; i++) {
+        child_destroy(tree->branches[i]->child);
+        free(tree->branches[i]);
+    }
+    for (size_t i = 0; i < tree->levy_count; i++) {
+        muster_destroy(tree->levies[i]->muster);
+        free(tree->levies[i]);
+    }
     free(tree->branches);
-    muster_destroy(tree->muster);
+    free(tree->levies);
+    words_clear(&tree->logins);
     door_destroy(tree->door);
     link_destroy(tree->parent);
     watch_destroy(tree->heart);
@@ -436,6 +505,13 @@ bool tree_is_root(const struct tree *tree)
 struct host_range tree_hosts(const struct tree *tree)
 {
     return tree->hosts;
+}
+
+const char *tree_host_name(const struct tree *tree, uint32_t host)
+{
+    const char *login = tree->logins.items[host - tree->hosts.first];
+    const char *at = strrchr(login, '@');
+    return at ? at + 1 : login;
 }
 
 struct rlimit tree_user_files(const struct tree *tree)
@@ -459,8 +535,13 @@ void tree_say(struct tree *tree, enum frame_type type, const char *format, ...)
     va_end(arguments);
     struct evbuffer *body = evbuffer_new();
     pack_string(body, text);
-    tree_send(tree, type, 0, TO_HEAD, body);
+    tree_send(tree, type, EVERY_JOB, TO_HEAD, body);
     free(text);
+}
+
+void tree_broadcast(struct tree *tree, enum frame_type type, struct span body)
+{
+    pass_up(tree, &(struct frame){type, EVERY_JOB, TO_ALL, body});
 }
 
 void tree_send_output(struct tree *tree, uint32_t job, struct span body)
@@ -492,7 +573,7 @@ void tree_suspend(struct tree *tree, bool suspended)
 bool tree_is_flushed(const struct tree *tree)
 {
     for (size_t i = 0; i < tree->branch_count; i++) {
-        const struct child *child = tree->branches[i].child;
+        const struct child *child = tree->branches[i]->child;
         if (child_link(child) && !child_is_starting(child) && link_backlog(child_link(child)))
             return false;
     }
@@ -501,29 +582,37 @@ bool tree_is_flushed(const struct tree *tree)
 
 void tree_cancel(struct tree *tree, bool all)
 {
-    if (tree->muster)
-        muster_cancel(tree->muster);
-    if (tree->muster && all)
-        muster_dismiss(tree->muster, true);
+    for (size_t i = 0; i < tree->levy_count; i++) {
+        muster_cancel(tree->levies[i]->muster);
+        if (all)
+            muster_dismiss(tree->levies[i]->muster, true);
+    }
     for (size_t i = 0; i < tree->branch_count; i++) {
-        if (all || child_is_starting(tree->branches[i].child))
-            child_drop(tree->branches[i].child, NULL);
+        if (all || child_is_starting(tree->branches[i]->child))
+            child_drop(tree->branches[i]->child, NULL);
     }
 }
 
 bool tree_reaped(struct tree *tree, pid_t pid, int wait_status)
 {
     for (size_t i = 0; i < tree->branch_count; i++) {
-        if (child_reaped(tree->branches[i].child, pid, wait_status))
+        if (child_reaped(tree->branches[i]->child, pid, wait_status))
             return true;
     }
-    return tree->muster && muster_reaped(tree->muster, pid);
+    for (size_t i = 0; i < tree->levy_count; i++) {
+        if (muster_reaped(tree->levies[i]->muster, pid))
+            return true;
+    }
+    return false;
 }
 
 bool tree_is_childless(const struct tree *tree)
 {
-    return tree->branches_over == tree->branch_count &&
-           (!tree->muster || muster_is_over(tree->muster));
+    for (size_t i = 0; i < tree->levy_count; i++) {
+        if (!muster_is_over(tree->levies[i]->muster))
+            return false;
+    }
+    return tree->branches_over == tree->branch_count;
 }
 
 void tree_leave(struct tree *tree)

@@ -25,6 +25,11 @@ struct tree *tree_create_root(struct event_base *loop, const struct settings *se
                               const struct words *logins, bool first_is_local,
                               const struct tree_ops *ops, void *owner);
 
+/* At the head: does the same for more hosts, and returns the first one's number. The settings must
+ * outlast the tree. */
+uint32_t tree_grow(struct tree *tree, const struct settings *settings, const struct words *logins,
+                   bool first_is_local);
+
 /* Takes over the link's descriptors, and starts its own children when the parent names them. If
  * this daemon is a `caller`, so are they, and it only waits for them. */
 struct tree *tree_create_branch(struct event_base *loop, int in, int out,
@@ -37,6 +42,9 @@ bool tree_is_root(const struct tree *tree);
 /* This vertex's host, unless it is the head, and all hosts beneath it. */
 struct host_range tree_hosts(const struct tree *tree);
 
+/* A daemon knows only its own. */
+const char *tree_host_name(const struct tree *tree, uint32_t host);
+
 /* The limit on open files as it was before we raised it. */
 struct rlimit tree_user_files(const struct tree *tree);
 
@@ -44,6 +52,9 @@ struct rlimit tree_user_files(const struct tree *tree);
 void tree_send(struct tree *tree, enum frame_type type, uint32_t job, uint32_t to,
                struct evbuffer *body);
 PRINTF_LIKE(3, 4) void tree_say(struct tree *tree, enum frame_type type, const char *format, ...);
+
+/* A daemon's way to reach every daemon, itself included: the frame turns round at the head. */
+void tree_broadcast(struct tree *tree, enum frame_type type, struct span body);
 
 /* Output moves up only as far as it has credit; other frames pass it. Produce no more while there
  * is no room. The head says for itself whether it has room. */

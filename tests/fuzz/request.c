@@ -69,7 +69,7 @@ static void use_plan(const struct job *job)
     const char *patterns[] = {settings->label_pattern, settings->output_pattern,
                               settings->stdout_pattern};
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        free(patterns[i] ? pattern_expand(patterns[i], &job->layout, 0, false) : NULL);
+        free(patterns[i] ? pattern_expand(patterns[i], 0, &job->layout, 0, false) : NULL);
     check_wire_format(job);
     seat_first_host(job);
     preview_print(nowhere(), job, &(struct survey){0});

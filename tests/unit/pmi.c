@@ -8,6 +8,7 @@ static struct {
     struct layout layout;
     struct exchange_job job;
     struct event_base *loop;
+    struct hub *hub;
     struct exchange *exchange;
     struct pmi_server *server;
     struct pmi_client *client;
@@ -16,10 +17,10 @@ static struct {
     struct evbuffer *events;
 } rig;
 
-static void on_contribute(void *owner, const struct share *share)
+static void on_contribute(void *owner, struct span key, const struct share *share)
 {
     (void)owner;
-    exchange_complete(rig.exchange, share);
+    hub_complete(rig.hub, key, &(struct result){.data = share->data});
 }
 
 static void on_abort(void *owner, uint32_t rank, int code, bool quiet, const char *reason)
@@ -41,8 +42,9 @@ static struct evbuffer *output_of(void *replies)
 
 static int set_up(void **state)
 {
+    static const struct hub_ops hub_ops = {.contribute = on_contribute};
     static const struct exchange_ops ops = {
-        .contribute = on_contribute, .abort = on_abort, .fail = on_text, .remove_later = on_text};
+        .abort = on_abort, .fail = on_text, .remove_later = on_text};
     static const struct exchange_program program = {.count = 1};
     static const uint32_t ranks[] = {0};
     struct error error;
@@ -57,7 +59,8 @@ static int set_up(void **state)
                                     .local_ranks = ranks,
                                     .local_size = 1};
     rig.loop = loop_create(&error);
-    rig.exchange = exchange_create(rig.loop, &rig.job, &ops, NULL);
+    rig.hub = hub_create(rig.loop, 0, "/", &hub_ops, NULL);
+    rig.exchange = exchange_create(rig.hub, &rig.job, &ops, NULL);
     rig.server = pmi_server_create(rig.exchange, output_of);
     rig.input = evbuffer_new();
     rig.replies = evbuffer_new();
@@ -72,6 +75,7 @@ static int tear_down(void **state)
     pmi_client_destroy(rig.client);
     pmi_server_destroy(rig.server);
     exchange_destroy(rig.exchange);
+    hub_destroy(rig.hub);
     event_base_free(rig.loop);
     layout_clear(&rig.layout);
     evbuffer_free(rig.input);

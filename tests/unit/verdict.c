@@ -31,7 +31,7 @@ static void assert_report(int status, const char *expected)
 {
     struct words lines = {0};
     struct rankset told = {0};
-    report_failures(&job, &verdict, &told, &lines);
+    report_failures(&(struct roster){(const struct job *[]){&job}, 1}, &verdict, &told, &lines);
     rankset_clear(&told);
     assert_int_equal(verdict.status, status);
     assert_made(words_join(&lines, "\n"), expected);

@@ -81,16 +81,16 @@ static int check_length(const struct checkin_client *client, int32_t length, str
     return 0;
 }
 
-static void on_round_done(void *context, struct span shares)
+static void on_round_done(void *context, const struct result *result)
 {
     struct checkin_server *server = context;
     const struct exchange_job *job = server->exchange->job;
     struct blob *tables[TABLE_FORMS] = {0};
-    for (uint32_t i = 0; i < job->local_size; i++) {
+    for (uint32_t i = 0; result->outcome == OUTCOME_DONE && i < job->local_size; i++) {
         struct place *place = &server->places[i];
         struct blob **table = &tables[place->form];
         struct error error;
-        if (!*table && !(*table = table_assemble(shares, job->layout, place->form, &error))) {
+        if (!*table && !(*table = table_assemble(result->data, job->layout, place->form, &error))) {
             exchange_fail(server->exchange, "%s", error.text);
             break;
         }
@@ -125,8 +125,9 @@ static enum progress enter(struct checkin_client *client, enum table_form form, 
     struct evbuffer *data = evbuffer_new();
     table_pack_share(data, (uint32_t)client->rank, form, address);
     exchange_rank_wait(exchange, (uint32_t)client->rank, COLLECTIVE_CHECKIN);
-    const struct share share = {COLLECTIVE_CHECKIN, &exchange->world, 1, span_of(data)};
-    exchange_enter(exchange, &share, on_round_done, server);
+    const struct share share = {
+        .kind = COLLECTIVE_CHECKIN, .members = &exchange->world, .ranks = 1, .data = span_of(data)};
+    hub_enter(exchange->hub, &share, on_round_done, server);
     evbuffer_free(data);
     return SERVED;
 }

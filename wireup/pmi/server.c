@@ -125,7 +125,7 @@ static void serve_appnum(struct pmi_client *client, const struct pmi_line *line)
 {
     (void)line;
     reply(client, "cmd=appnum rc=0 appnum=%u\n",
-          exchange_program_of(client->server->exchange, (uint32_t)client->rank));
+          exchange_program_of(client->server->exchange->job, (uint32_t)client->rank));
 }
 
 static void serve_kvsname(struct pmi_client *client, const struct pmi_line *line)
@@ -182,10 +182,12 @@ static void serve_get(struct pmi_client *client, const struct pmi_line *line)
     free(mapping);
 }
 
-static void on_barrier_done(void *context, struct span news)
+static void on_barrier_done(void *context, const struct result *result)
 {
     struct pmi_server *server = context;
-    kvs_merge(server->kvs, news);
+    if (result->outcome != OUTCOME_DONE)
+        return;
+    kvs_merge(server->kvs, result->data);
     for (uint32_t i = 0; i < server->exchange->job->local_size; i++) {
         if (server->barrier[i].client)
             reply(server->barrier[i].client, "cmd=barrier_out rc=0\n");
@@ -206,8 +208,11 @@ static void serve_barrier(struct pmi_client *client, const struct pmi_line *line
     struct evbuffer *news = evbuffer_new();
     kvs_take_news(server->kvs, news);
     exchange_rank_wait(server->exchange, (uint32_t)client->rank, COLLECTIVE_PMI);
-    const struct share share = {COLLECTIVE_PMI, &server->exchange->world, 1, span_of(news)};
-    exchange_enter(server->exchange, &share, on_barrier_done, server);
+    const struct share share = {.kind = COLLECTIVE_PMI,
+                                .members = &server->exchange->world,
+                                .ranks = 1,
+                                .data = span_of(news)};
+    hub_enter(server->exchange->hub, &share, on_barrier_done, server);
     evbuffer_free(news);
 }
 

@@ -1,10 +1,5 @@
-#include "wireup/pmix/modex.h"
-
-#include <stdlib.h>
-#include <string.h>
-#include <sys/queue.h>
-
-#include "wireup/pmix/upcall.h"
+/* Direct modex: what one rank has put, fetched from its host when another asks for it. */
+#include "wireup/pmix/serve.h"
 
 /* libpmix holds a request until the rank commits. If the rank has exited and this long passes
  * without an answer, there will be none. */
@@ -12,221 +7,137 @@ enum {
     GIVE_UP_MS = 500
 };
 
-enum message_type {
-    MESSAGE_REQUEST,
-    MESSAGE_REPLY
-};
-
-/* A fence or a fetch that libpmix is waiting on. */
-struct question {
-    pmix_proc_t *procs;
-    size_t proc_count;
-    bool short_handed; /* libpmix has lost a local member */
-    struct evbuffer *data;
-    uint32_t id;
-    pmix_modex_cbfunc_t done;
-    void *context;
-    LIST_ENTRY(question) entry;
-};
-
-/* Another host's fetch, which we are waiting on libpmix for. */
-struct errand {
-    uint32_t node;
-    uint32_t id;
-    uint32_t rank;
-    bool answered;
-    pmix_status_t status;
-    struct evbuffer *data;
-    LIST_ENTRY(errand) entry;
-};
-
 static struct {
-    struct exchange *exchange;
-    uint32_t next_id;
-    LIST_HEAD(, question) questions;
-    LIST_HEAD(, errand) errands;
+    struct hub *hub;
+    uint32_t last_fetch;
+    LIST_HEAD(, upcall) fetches; /* libpmix's, which wait for another host */
+    LIST_HEAD(, upcall) errands; /* other hosts', which wait for libpmix */
     struct watch *give_up;
 } modex;
 
-static struct question *question_create(const pmix_proc_t *procs, size_t count,
-                                        pmix_modex_cbfunc_t done, void *context)
+static void run_fetch(struct hub *hub, struct upcall *fetch)
 {
-    struct question *question = xmalloc(sizeof *question);
-    *question = (struct question){
-        .procs = memcpy(xcalloc(count, sizeof *procs), procs, count * sizeof *procs),
-        .proc_count = count,
-        .data = evbuffer_new(),
-        .done = done,
-        .context = context,
-    };
-    return question;
-}
-
-static void answer(struct question *question, pmix_status_t status, struct span data)
-{
-    char *copy = data.size ? memcpy(xmalloc(data.size), data.data, data.size) : NULL;
-    question->done(status, copy, data.size, question->context, free, copy);
-    LIST_REMOVE(question, entry);
-    evbuffer_free(question->data);
-    free(question->procs);
-    free(question);
-}
-
-static bool find_members(const struct question *question, struct rankset *members)
-{
-    const struct exchange *exchange = modex.exchange;
-    for (size_t i = 0; i < question->proc_count; i++) {
-        const pmix_proc_t *proc = &question->procs[i];
-        if (strcmp(proc->nspace, exchange->job->secret_name) != 0)
-            return false;
-        if (proc->rank == PMIX_RANK_WILDCARD)
-            rankset_add_set(members, &exchange->world);
-        else if (proc->rank < exchange->job->layout->size)
-            rankset_add(members, proc->rank);
-        else
-            return false;
-    }
-    return true;
-}
-
-static void on_fence_done(void *question, struct span shares)
-{
-    answer(question, shares.data ? PMIX_SUCCESS : PMIX_ERR_PROC_TERM_WO_SYNC, shares);
-}
-
-static void run_fence(struct exchange *exchange, void *argument)
-{
-    struct question *fence = argument;
-    struct rankset members = {0};
-    LIST_INSERT_HEAD(&modex.questions, fence, entry);
-    if (find_members(fence, &members)) {
-        struct share share = {COLLECTIVE_PMIX, &members, 0, span_of(fence->data)};
-        /* Short-handed, it stays open, and fails when the lost member's exit is seen. */
-        for (uint32_t i = 0; i < exchange->job->local_size && !fence->short_handed; i++)
-            share.ranks += rankset_has(&members, exchange->job->local_ranks[i]);
-        exchange_enter(exchange, &share, on_fence_done, fence);
-    } else {
-        answer(fence, PMIX_ERR_BAD_PARAM, (struct span){0});
-    }
-    rankset_clear(&members);
-}
-
-pmix_status_t modex_fence(const pmix_proc_t procs[], size_t proc_count, const pmix_info_t info[],
-                          size_t info_count, char *data, size_t size, pmix_modex_cbfunc_t done,
-                          void *context)
-{
-    struct question *fence = question_create(procs, proc_count, done, context);
-    for (size_t i = 0; i < info_count; i++) {
-        if (PMIX_CHECK_KEY(&info[i], PMIX_LOCAL_COLLECTIVE_STATUS))
-            fence->short_handed = info[i].value.data.status != PMIX_SUCCESS;
-    }
-    if (size)
-        evbuffer_add(fence->data, data, size);
-    free(data);
-    upcall_post(run_fence, fence);
-    return PMIX_SUCCESS;
-}
-
-/* `word` is a request's rank or a reply's status. */
-static void send_message(uint32_t node, enum message_type type, uint32_t id, uint32_t word,
-                         struct span data)
-{
-    const struct exchange *exchange = modex.exchange;
-    struct evbuffer *message = evbuffer_new();
-    pack_u32(message, type);
-    pack_u32(message, exchange->job->node);
-    pack_u32(message, id);
-    pack_u32(message, word);
-    pack_span(message, data);
-    exchange->ops->send(exchange->owner, node, span_of(message));
-    evbuffer_free(message);
-}
-
-static void run_fetch(struct exchange *exchange, void *argument)
-{
-    struct question *fetch = argument;
-    const pmix_proc_t *proc = fetch->procs;
-    const struct layout *layout = exchange->job->layout;
-    LIST_INSERT_HEAD(&modex.questions, fetch, entry);
-    if (strcmp(proc->nspace, exchange->job->secret_name) != 0 || proc->rank >= layout->size) {
-        answer(fetch, PMIX_ERR_NOT_FOUND, (struct span){0});
+    const uint32_t process = terms_process(hub, fetch->procs);
+    const struct exchange_job *job = hub_job_of(hub, process);
+    if (!job) {
+        upcall_end(fetch, PMIX_ERR_NOT_FOUND);
         return;
     }
-    fetch->id = ++modex.next_id;
-    send_message(layout_node_of(layout, proc->rank), MESSAGE_REQUEST, fetch->id, proc->rank,
-                 (struct span){0});
+    LIST_INSERT_HEAD(&modex.fetches, fetch, entry);
+    fetch->number = ++modex.last_fetch;
+    struct evbuffer *message = evbuffer_new();
+    pack_u32(message, MESSAGE_FETCH);
+    pack_u32(message, fetch->number);
+    pack_u32(message, hub->host);
+    pack_u32(message, process);
+    hub->ops->send(hub->owner, job->hosts[layout_node_of(job->layout, process - job->id)],
+                   span_of(message));
+    evbuffer_free(message);
 }
 
 pmix_status_t modex_fetch(const pmix_proc_t *proc, const pmix_info_t info[], size_t info_count,
                           pmix_modex_cbfunc_t done, void *context)
 {
     (void)info, (void)info_count;
-    upcall_post(run_fetch, question_create(proc, 1, done, context));
-    return PMIX_SUCCESS;
+    struct upcall *fetch = upcall_create(NULL, proc, 1, context);
+    fetch->finish = upcall_finish_modex;
+    fetch->done.modex = done;
+    return upcall_post(fetch, run_fetch);
 }
 
-static void finish_errand(struct exchange *exchange, void *argument)
+/* An errand's caller is the host that asked, its number that host's, and its flag says "open". */
+static void report(struct upcall *errand, pmix_status_t status, struct span data)
 {
-    (void)exchange;
-    struct errand *errand = argument;
-    if (!errand->answered)
-        send_message(errand->node, MESSAGE_REPLY, errand->id, (uint32_t)errand->status,
-                     span_of(errand->data));
+    if (!errand->flag)
+        return;
+    errand->flag = false;
     LIST_REMOVE(errand, entry);
-    evbuffer_free(errand->data);
-    free(errand);
+    struct evbuffer *message = evbuffer_new();
+    pack_u32(message, MESSAGE_FETCHED);
+    pack_u32(message, errand->number);
+    pack_u32(message, (uint32_t)status);
+    pack_span(message, data);
+    modex.hub->ops->send(modex.hub->owner, errand->caller.rank, span_of(message));
+    evbuffer_free(message);
+}
+
+static void end_errand(struct hub *hub, struct upcall *errand)
+{
+    (void)hub;
+    report(errand, errand->status, span_of(errand->data));
+    upcall_end(errand, PMIX_SUCCESS);
 }
 
 static void on_fetched(pmix_status_t status, char *data, size_t size, void *context)
 {
-    struct errand *errand = context;
+    struct upcall *errand = context;
     errand->status = status;
     if (size)
         evbuffer_add(errand->data, data, size);
-    upcall_post(finish_errand, errand);
+    upcall_post(errand, end_errand);
 }
 
-static void start_errand(uint32_t node, uint32_t id, uint32_t rank)
+static bool has_exited(const pmix_proc_t *proc)
 {
-    struct errand *errand = xmalloc(sizeof *errand);
-    *errand = (struct errand){.node = node, .id = id, .rank = rank, .data = evbuffer_new()};
+    const uint32_t process = terms_process(modex.hub, proc);
+    return process == NOBODY || rankset_has(&modex.hub->departed, process);
+}
+
+static void start_errand(uint32_t number, struct reader *in)
+{
+    const pmix_proc_t asker = {.rank = unpack_u32(in)};
+    const pmix_proc_t proc = terms_proc(modex.hub, unpack_u32(in));
+    struct upcall *errand = upcall_create(&asker, &proc, 1, NULL);
+    errand->number = number;
+    errand->flag = true;
     LIST_INSERT_HEAD(&modex.errands, errand, entry);
-    pmix_proc_t proc;
-    PMIX_LOAD_PROCID(&proc, modex.exchange->job->secret_name, rank);
-    const pmix_status_t status = PMIx_server_dmodex_request(&proc, on_fetched, errand);
+    const pmix_status_t status =
+        *proc.nspace ? PMIx_server_dmodex_request(&proc, on_fetched, errand) : PMIX_ERR_NOT_FOUND;
     if (status != PMIX_SUCCESS)
         on_fetched(status, NULL, 0, errand);
-    else if (exchange_progress(modex.exchange, rank)->exited)
+    else if (has_exited(&proc))
         modex_rank_exited();
 }
 
-void modex_receive(struct span message)
+void modex_receive(enum message_type type, struct reader *in)
 {
-    struct reader in = {.rest = message};
-    const enum message_type type = unpack_u32(&in);
-    const uint32_t node = unpack_below(&in, (uint32_t)modex.exchange->job->layout->nodes.count);
-    const uint32_t id = unpack_u32(&in);
-    const uint32_t word = unpack_u32(&in);
-    if (type == MESSAGE_REQUEST && exchange_local_rank(modex.exchange, word) >= 0)
-        start_errand(node, id, word);
-    struct question *fetch = type == MESSAGE_REPLY ? LIST_FIRST(&modex.questions) : NULL;
-    while (fetch && fetch->id != id)
+    const uint32_t number = unpack_u32(in);
+    if (type == MESSAGE_FETCH) {
+        start_errand(number, in);
+        return;
+    }
+    struct upcall *fetch = LIST_FIRST(&modex.fetches);
+    while (fetch && fetch->number != number)
         fetch = LIST_NEXT(fetch, entry);
-    if (fetch)
-        answer(fetch, (pmix_status_t)word, unpack_span(&in));
+    if (!fetch)
+        return;
+    LIST_REMOVE(fetch, entry);
+    const pmix_status_t status = (pmix_status_t)unpack_u32(in);
+    const struct span data = unpack_span(in);
+    if (data.size)
+        evbuffer_add(fetch->data, data.data, data.size);
+    upcall_end(fetch, status);
+}
+
+void modex_job_ended(void)
+{
+    for (struct upcall *fetch = LIST_FIRST(&modex.fetches), *next; fetch; fetch = next) {
+        next = LIST_NEXT(fetch, entry);
+        if (terms_process(modex.hub, fetch->procs) != NOBODY)
+            continue;
+        LIST_REMOVE(fetch, entry);
+        upcall_end(fetch, PMIX_ERR_NOT_FOUND);
+    }
 }
 
 static void on_give_up(void *owner)
 {
     (void)owner;
     upcalls_drain();
-    struct errand *errand;
-    LIST_FOREACH (errand, &modex.errands, entry) {
-        if (errand->answered || !exchange_progress(modex.exchange, errand->rank)->exited)
-            continue;
-        errand->answered = true;
-        send_message(errand->node, MESSAGE_REPLY, errand->id, (uint32_t)PMIX_ERR_NOT_FOUND,
-                     (struct span){0});
+    for (struct upcall *errand = LIST_FIRST(&modex.errands), *next; errand; errand = next) {
+        next = LIST_NEXT(errand, entry);
+        if (has_exited(errand->procs))
+            report(errand, PMIX_ERR_NOT_FOUND, (struct span){0});
     }
 }
 
@@ -236,10 +147,10 @@ void modex_rank_exited(void)
         timer_start(modex.give_up, GIVE_UP_MS);
 }
 
-void modex_start(struct exchange *exchange)
+void modex_start(struct hub *hub)
 {
-    modex.exchange = exchange;
-    modex.give_up = timer_new(exchange->loop, on_give_up, NULL);
+    modex.hub = hub;
+    modex.give_up = timer_new(hub->loop, on_give_up, NULL);
 }
 
 void modex_stop(void)

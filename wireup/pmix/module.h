@@ -9,13 +9,15 @@
 #define PMIX_SERVER_NAME "rollcall"
 
 struct pmix_module {
-    /* Starts libpmix and registers the job and this host's ranks. */
-    int (*start)(struct exchange *exchange, struct error *error);
-    void (*stop)(void);
+    /* Starts libpmix for all of the hub's jobs, now and to come, until the hub closes. */
+    int (*start)(struct exchange *first, struct error *error);
     /* Adds libpmix's own idea of a rank's variables. */
-    int (*prepare_rank)(uint32_t rank, struct env *env, struct error *error);
-    void (*settle)(uint32_t rank);
-    void (*mourn)(uint32_t rank);
+    int (*prepare_rank)(const struct exchange_job *job, uint32_t rank, struct env *env,
+                        struct error *error);
+    /* Takes over a rank's connection to us, unless it fails, and relays it to libpmix. */
+    int (*relay)(int fd, struct error *error);
+    void (*settle)(void);
+    void (*mourn)(const struct exchange *survivors, uint32_t process);
     void (*receive)(struct span message);
 };
 

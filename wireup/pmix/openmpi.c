@@ -25,9 +25,10 @@ void openmpi_prepare(const struct exchange_job *job, struct env *env)
         forget_if(env, shared_memory[i], env_get(env, "ROLLCALL_JOB_DIR"));
         env_default(env, shared_memory[i], "%s", job->directory);
     }
-    /* The PSM transports tell jobs apart by two 64-bit numbers in hexadecimal. */
+    /* The PSM transports tell jobs apart by two 64-bit numbers in hexadecimal. A spawned
+     * job has its parent's, or they could not talk. */
     forget_if(env, key, env_get(env, "ROLLCALL_JOB_ID"));
-    env_default(env, key, "%s", job->name);
+    env_default(env, key, "%.*s", (int)strcspn(job->name, "."), job->name);
 }
 
 bool openmpi_tolerates_faults(const struct env *env)

@@ -1,9 +1,12 @@
-/* Tells libpmix about the job: all that a rank can learn with PMIx_Get before any fence. */
+/* Tells libpmix about a job: all that a rank can learn with PMIx_Get before any fence. */
 #ifndef WIREUP_PMIX_REGISTER_H
 #define WIREUP_PMIX_REGISTER_H
 
-#include "wireup/exchange.h"
+#include "wireup/hub.h"
 
-int register_job(const struct exchange *exchange, struct error *error);
+int register_job(const struct hub *hub, const struct exchange_job *job, struct error *error);
+
+/* This is also when libpmix removes the files that the job's ranks have asked it to. */
+void deregister_job(const struct exchange_job *job);
 
 #endif

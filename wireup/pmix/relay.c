@@ -1,21 +1,21 @@
 #include "wireup/pmix/relay.h"
 
 #include <errno.h>
-#include <event2/util.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/queue.h>
 
 #include "util/channel.h"
 #include "util/fd.h"
+#include "wireup/pmix/bridge.h"
 
 /* One of the two connections of a pair. It outlives the other until its output is written. */
 struct side {
     int fd;
     struct channel *channel;
     struct side *other;
+    struct bridge *bridge; /* the rank's side has it */
     LIST_ENTRY(side) entry;
 };
 
@@ -29,6 +29,7 @@ static void side_destroy(struct side *side)
 {
     LIST_REMOVE(side, entry);
     channel_destroy(side->channel);
+    bridge_destroy(side->bridge);
     free(side);
 }
 
@@ -37,8 +38,14 @@ static void on_received(void *owner)
     struct side *side = owner;
     /* libpmix leaves Nagle's algorithm on, so a delayed acknowledgement costs a rank 40 ms. */
     setsockopt(side->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
-    if (side->other)
-        evbuffer_add_buffer(channel_output(side->other->channel), channel_input(side->channel));
+    if (!side->other)
+        return;
+    struct evbuffer *in = channel_input(side->channel);
+    struct evbuffer *out = channel_output(side->other->channel);
+    if (side->bridge)
+        bridge_requests(side->bridge, in, out);
+    else
+        bridge_answers(side->other->bridge, in, out);
 }
 
 static void on_flushed(void *owner)
@@ -79,23 +86,17 @@ int relay_add(struct relay *relay, int fd, struct error *error)
     }
     setsockopt(onward, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     struct side *rank = side_create(relay, fd);
+    rank->bridge = bridge_create();
     rank->other = side_create(relay, onward);
     rank->other->other = rank;
     return 0;
 }
 
-struct relay *relay_create(struct event_base *loop, const char *uri, struct error *error)
+struct relay *relay_create(struct event_base *loop, uint16_t port)
 {
-    static const char scheme[] = ";tcp4://";
-    const char *address = uri ? strstr(uri, scheme) : NULL;
-    struct sockaddr_in server;
-    if (!address || evutil_parse_sockaddr_port(address + strlen(scheme), (struct sockaddr *)&server,
-                                               &(int){sizeof server}) < 0) {
-        error_set(error, "libpmix is not listening on IPv4; try --pmi pmix");
-        return NULL;
-    }
     struct relay *relay = xmalloc(sizeof *relay);
-    *relay = (struct relay){.loop = loop, .server = server};
+    *relay = (struct relay){.loop = loop,
+                            .server = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}}};
     return relay;
 }
 

@@ -6,8 +6,8 @@
 
 struct relay;
 
-/* The URI is libpmix's: NAME.RANK;tcp4://ADDRESS:PORT. */
-struct relay *relay_create(struct event_base *loop, const char *uri, struct error *error);
+/* The port is libpmix's, on 127.0.0.1. */
+struct relay *relay_create(struct event_base *loop, uint16_t port);
 void relay_destroy(struct relay *relay);
 
 /* Takes over the rank's connection, unless it fails. */

@@ -8,6 +8,8 @@
 #include "launcher/console/preview.h"
 #include "launcher/node/keeper.h"
 #include "launcher/node/outfile.h"
+#include "launcher/pool/client.h"
+#include "launcher/pool/start.h"
 #include "launcher/request/assign.h"
 #include "launcher/request/help.h"
 #include "util/fd.h"
@@ -57,17 +59,33 @@ static int rehearse(const struct plan *plan)
 static int launch(struct request *request, struct env *env)
 {
     struct error error;
-    struct plan plan;
-    int status = plan_make(&plan, request, env, console_run, &error);
+    struct session pool = {0};
+    struct plan plan = {0};
+    int status = client_find_pool(&pool, request, env, &error);
+    if (status == 0)
+        status = plan_make_with_offer(
+            &plan, request, env, session_is_open(&pool) ? &pool.offer : NULL, console_run, &error);
+    if (status == 0)
+        status = client_await_turn(&pool, &plan, &error);
     /* An earlier job's report must not pass for this one's. */
-    if (status != 0 && plan.job.request.settings.report)
-        close(outfile_open(plan.job.request.settings.report, &(struct error){{0}}));
+    const char *report =
+        request->settings.report ? request->settings.report : plan.job.request.settings.report;
+    if (status != 0 && report)
+        close(outfile_open(report, &(struct error){{0}}));
     if (status < 0)
         status = console_complain(&error);
     else if (status == 0)
         status = plan.job.request.settings.dry_run ? rehearse(&plan) : console_run(&plan, NULL);
+    client_leave(&pool);
     plan_clear(&plan);
     return status;
+}
+
+static int serve(struct request *request, const struct env *env)
+{
+    struct error error;
+    const int status = start_in_foreground(request, env, &error);
+    return status < 0 ? console_complain(&error) : status;
 }
 
 int main(int argc, char **argv)
@@ -88,6 +106,8 @@ int main(int argc, char **argv)
         status = console_complain(&error);
     else if (request.settings.help || request.settings.version || request.settings.show_config)
         status = inform(&request);
+    else if (request.settings.server)
+        status = serve(&request, &env);
     else
         status = launch(&request, &env);
     request_clear(&request);

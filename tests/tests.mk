@@ -22,10 +22,12 @@ check-local: stage $(check_PROGRAMS) $(check_LTLIBRARIES)
 	@TEST_CFLAGS='$(SANITIZER_CFLAGS)' TEST_BUILDDIR='$(abs_builddir)' \
 		$(srcdir)/tests/run '$(staged)' $(UNIT) $(E2E)
 
-# make bench [BENCH=regex] times only the launch workloads that match.
+# make bench [BENCH=regex] times only the launch workloads that match, or with "pool", the pool.
 bench: stage
 	@TESTBED_HOSTS=16 $(srcdir)/tests/testbed/sandbox '$(staged)' \
 		$(abs_srcdir)/tests/bench/launch '$(BENCH)'
+	@case '$(BENCH)' in ''|pool) $(srcdir)/tests/testbed/sandbox '$(staged)' \
+		$(abs_srcdir)/tests/bench/pool;; esac
 if HAVE_LIBFABRIC
 	@test -n '$(BENCH)' || PREFIX='$(staged)' $(abs_srcdir)/tests/bench/fabric
 endif

@@ -105,6 +105,13 @@ int signals_open(const sigset_t *wanted, struct error *error)
     return fd < 0 ? FAIL_ERRNO(error, "cannot watch for signals") : fd;
 }
 
+void signals_add_hangup(sigset_t *wanted)
+{
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) < 0 || hangup.sa_handler != SIG_IGN)
+        sigaddset(wanted, SIGHUP);
+}
+
 int signals_next_with_origin(int fd, bool *from_terminal)
 {
     struct signalfd_siginfo info;

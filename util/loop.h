@@ -37,6 +37,9 @@ bool watch_is_pending(const struct watch *watch);
 void signals_block(void);
 int signals_open(const sigset_t *wanted, struct error *error);
 
+/* Adds SIGHUP, unless it is ignored, as under nohup. */
+void signals_add_hangup(sigset_t *wanted);
+
 /* The next pending signal, or 0. */
 int signals_next(int fd);
 int signals_next_with_origin(int fd, bool *from_terminal);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "util/alloc.h"
 
@@ -49,6 +50,17 @@ void rankset_add_set(struct rankset *set, const struct rankset *more)
 {
     for (size_t i = 0; i < more->range_count; i++)
         rankset_add_range(set, more->ranges[i].first, more->ranges[i].end);
+}
+
+void rankset_remove_range(struct rankset *set, uint32_t first, uint32_t end)
+{
+    struct rankset left = {0};
+    for (size_t i = 0; i < set->range_count; i++) {
+        rankset_add_range(&left, set->ranges[i].first, MIN(set->ranges[i].end, first));
+        rankset_add_range(&left, MAX(set->ranges[i].first, end), set->ranges[i].end);
+    }
+    rankset_clear(set);
+    *set = left;
 }
 
 void rankset_clear(struct rankset *set)

@@ -17,6 +17,7 @@ struct rankset {
 void rankset_add(struct rankset *set, uint32_t rank);
 void rankset_add_range(struct rankset *set, uint32_t first, uint32_t end);
 void rankset_add_set(struct rankset *set, const struct rankset *more);
+void rankset_remove_range(struct rankset *set, uint32_t first, uint32_t end);
 void rankset_clear(struct rankset *set);
 
 uint32_t rankset_count(const struct rankset *set);

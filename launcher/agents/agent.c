@@ -13,6 +13,7 @@
 const struct agent *const agents[AGENT_KINDS] = {
     [AGENT_LOCAL] = &local_agent, [AGENT_SSH] = &ssh_agent, [AGENT_TM] = &tm_agent,
     [AGENT_SLURM] = &slurm_agent, [AGENT_SGE] = &sge_agent, [AGENT_LSF] = &lsf_agent,
+    [AGENT_POOL] = &pool_agent,
 };
 
 int agent_locate(struct settings *settings, const char *program, const char *home,

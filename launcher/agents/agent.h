@@ -48,7 +48,7 @@ struct agent {
     /* Optional. Finds what it needs on the launch host, and notes that in the settings. */
     int (*prepare)(struct settings *settings, const struct env *env, struct error *error);
 
-    /* The first kind. */
+    /* The first kind. It returns 0 if it has no process: then the complaints' end is its exit. */
     pid_t (*start)(struct launch *launch, struct error *error);
     bool shares_link; /* things other than the daemon may read from it or write to it at first */
 
@@ -69,6 +69,7 @@ extern const struct agent tm_agent;
 extern const struct agent slurm_agent;
 extern const struct agent sge_agent;
 extern const struct agent lsf_agent;
+extern const struct agent pool_agent;
 
 /* The argument that makes mpiexec.rollcall a daemon. */
 #define DAEMON_ARGUMENT "--daemon"

@@ -40,6 +40,10 @@ int agent_choose(struct plan *plan, const struct allocation *allocation, struct 
 {
     struct settings *settings = &plan->job.request.settings;
     const enum agent_kind asked = settings->agent;
+    if (asked == AGENT_POOL) {
+        plan->first_is_local = false;
+        return 0;
+    }
     const bool open = asked == AGENT_AUTO && !settings->agent_exec;
     settings->agent = asked == AGENT_LOCAL ? AGENT_LOCAL : AGENT_SSH;
     if (allocation->list.count && (open || asked == allocation->agent) &&

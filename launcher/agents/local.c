@@ -14,7 +14,7 @@ static pid_t start(struct launch *launch, struct error *error)
     dup2(launch->link, STDOUT_FILENO);
     dup2(launch->complaints, STDERR_FILENO);
     setrlimit(RLIMIT_NOFILE, &launch->files);
-    keeper_run();
+    keeper_run(-1);
 }
 
 const struct agent local_agent = {.name = "local", .start = start};

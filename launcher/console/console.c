@@ -215,10 +215,7 @@ static int watch_signals(struct console *console, struct error *error)
     sigemptyset(&wanted);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         sigaddset(&wanted, numbers[i]);
-    /* Under nohup it stays ignored. */
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) < 0 || hangup.sa_handler != SIG_IGN)
-        sigaddset(&wanted, SIGHUP);
+    signals_add_hangup(&wanted);
     signals_block();
     if ((console->signals = signals_open(&wanted, error)) < 0)
         return -1;

@@ -14,6 +14,7 @@
 #include "launcher/node/jobdir.h"
 #include "launcher/node/sweep.h"
 #include "launcher/node/tenants.h"
+#include "launcher/pool/outpost.h"
 #include "util/fd.h"
 #include "util/process.h"
 
@@ -34,7 +35,8 @@ struct daemon {
     struct watch *step;
     struct tree *tree;
     struct tenants *tenants;
-    struct echo *echo; /* only in a batch job */
+    struct outpost *outpost; /* only in a pool's own daemon */
+    struct echo *echo;       /* only in a batch job */
     enum phase phase;
     bool spare_leftovers;
 };
@@ -139,6 +141,12 @@ static void on_frame(void *owner, const struct frame *frame)
 {
     struct daemon *daemon = owner;
     struct reader in = {.rest = frame->body};
+    if (frame_is_pools(frame)) {
+        if (!daemon->outpost)
+            daemon->outpost = outpost_create(daemon->loop, daemon->tree);
+        outpost_deliver(daemon->outpost, frame);
+        return;
+    }
     if (!daemon->tenants)
         daemon->tenants = tenants_create(daemon->loop, daemon->tree, daemon->directory,
                                          on_output_progress, daemon);
@@ -232,6 +240,7 @@ int daemon_run(pid_t keeper, const char *directory, const struct caller *caller)
         daemon_complain(caller, error.text);
     echo_destroy(daemon.echo);
     tenants_destroy(daemon.tenants);
+    outpost_destroy(daemon.outpost);
     tree_destroy(daemon.tree);
     watch_destroy(daemon.step);
     watch_destroy(daemon.signalled);

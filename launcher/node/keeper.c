@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "launcher/agents/agent.h"
+#include "launcher/agents/pool.h"
 #include "launcher/node/daemon.h"
 #include "launcher/node/jobdir.h"
 #include "launcher/node/remains.h"
@@ -54,12 +55,14 @@ static int await(pid_t daemon)
     return status;
 }
 
-static _Noreturn void keep(const struct caller *caller)
+static _Noreturn void keep(const struct caller *caller, int hatch)
 {
     struct error error;
     signals_block();
     process_rename("rollcall-keeper");
-    fd_close_range(STDERR_FILENO + 1, UINT_MAX);
+    if (hatch >= 0)
+        pool_agent_attach(dup2(hatch, STDERR_FILENO + 1));
+    fd_close_range(STDERR_FILENO + 1 + (hatch >= 0), UINT_MAX);
     /* Out of the launcher's process group, which a terminal or a user may kill whole. PBS kills a
      * whole session, and accounts by it, so there we leave that, once the daemon is in it. */
     const bool leaves_session = getenv("PBS_JOBID");
@@ -93,9 +96,9 @@ static _Noreturn void keep(const struct caller *caller)
     _exit(status == 0 ? 0 : STATUS_OUR_ERROR);
 }
 
-void keeper_run(void)
+void keeper_run(int hatch)
 {
-    keep(NULL);
+    keep(NULL, hatch);
 }
 
 /* A PBS task leads its session, so it cannot leave it, and the session is killed when it exits. It
@@ -124,7 +127,7 @@ static void stay_behind(const struct caller *caller, int link)
 void keeper_main(char *const *arguments)
 {
     if (!*arguments)
-        keep(NULL);
+        keep(NULL, -1);
     signals_block();
     struct caller caller;
     join_prepare(&caller, arguments);
@@ -137,5 +140,5 @@ void keeper_main(char *const *arguments)
         stay_behind(&caller, link);
     dup2(link, STDIN_FILENO);
     dup2(link, STDOUT_FILENO);
-    keep(&caller);
+    keep(&caller, -1);
 }

@@ -4,8 +4,8 @@
 #define LAUNCHER_NODE_KEEPER_H
 
 /* stdin and stdout are the link to the parent. What goes to stderr is quoted if the link is lost.
- */
-_Noreturn void keeper_run(void);
+ * `hatch` is -1, or in a pool, where the daemon asks for links to its children. */
+_Noreturn void keeper_run(int hatch);
 
 /* What mpiexec.rollcall --daemon does with the rest of its arguments. */
 _Noreturn void keeper_main(char *const *arguments);

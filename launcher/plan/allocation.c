@@ -148,7 +148,7 @@ int allocation_read(struct allocation *allocation, struct hosts *hosts, enum age
     return 0;
 }
 
-static bool names_hosts(const struct request *request)
+bool allocation_is_narrowed(const struct request *request)
 {
     for (size_t i = 0; i < request->program_count; i++) {
         if (request->programs[i].hosts.count)
@@ -161,7 +161,7 @@ int allocation_find(struct allocation *allocation, struct hosts *hosts,
                     const struct request *request, const struct env *env, struct error *error)
 {
     const struct settings *settings = &request->settings;
-    const bool named = names_hosts(request);
+    const bool named = allocation_is_narrowed(request);
     const bool by_login =
         settings->agent == AGENT_SSH || (settings->agent == AGENT_AUTO && settings->agent_exec);
     allocation->nested = env_get(env, "ROLLCALL_RANK");

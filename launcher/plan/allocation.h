@@ -20,6 +20,9 @@ enum agent_kind allocation_detect(const struct env *env);
 int allocation_read(struct allocation *allocation, struct hosts *hosts, enum agent_kind agent,
                     const struct env *env, struct error *error);
 
+/* Whether the request has a --host or a --hostfile. */
+bool allocation_is_narrowed(const struct request *request);
+
 /* Reads it, if there is one and it has a say in this request. Call this before naming any other
  * host, so that the scheduler's names are the ones that last. */
 int allocation_find(struct allocation *allocation, struct hosts *hosts,

@@ -347,7 +347,10 @@ static const char *binding_for(const struct binder *binder, const struct program
     if (program->bind_to || job->request.settings.dialect != DIALECT_OPENMPI ||
         host_ranks > topology_count(binder->topology, LEVEL_CORE))
         return program->bind_to;
-    return job->layout.size <= 2 ? "core" : "socket";
+    if (job->layout.size <= 2)
+        return "core";
+    /* In a pool a socket would be the job's alone, however few of its cores it needs. */
+    return job->request.settings.agent == AGENT_POOL ? NULL : "socket";
 }
 
 /* Binds seats `first` to `end`, which run one program. */

@@ -23,7 +23,7 @@ static int name_job(struct job *job, struct error *error)
     uint64_t random[4];
     if (getrandom(random, sizeof random, 0) != sizeof random)
         return FAIL_ERRNO(error, "cannot get random bytes to name the job");
-    job->id = 1;
+    job->launcher_pid = (uint32_t)getpid();
     job->name = xasprintf("%016" PRIx64 "-%016" PRIx64, random[0], random[1]);
     job->secret_name = xasprintf("rollcall-%016" PRIx64 "%016" PRIx64, random[2], random[3]);
     return 0;

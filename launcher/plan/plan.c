@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "launcher/agents/choice.h"
 #include "launcher/plan/context.h"
@@ -135,20 +134,38 @@ static int check_stdin(const struct job *job, struct error *error)
 }
 
 /* With the ranks placed, works out how their hosts are reached. */
-static int complete(struct plan *plan, const struct sources *sources, struct error *error)
+static int reach(struct plan *plan, const struct sources *sources, struct error *error)
 {
     struct job *job = &plan->job;
     plan_number_hosts(plan, &sources->hosts, 0);
     /* The launch host may have been named in a way that means another host everywhere else. */
     const bool renamed = plan->first_is_local && job->hosts[0] == 0 &&
                          local_is_loopback(job->layout.nodes.items[0]) && plan->logins.count > 1;
-    if (context_note(job, error) < 0 || agent_choose(plan, &sources->allocation, error) < 0 ||
+    if (agent_choose(plan, &sources->allocation, error) < 0 ||
         (job->request.settings.name_transform && context_transform_names(job, error) < 0))
         return -1;
-    job->id = 0;
-    job->launcher_pid = (uint32_t)getpid();
     job->first_address = renamed ? local_host_name() : xstrdup(job->layout.nodes.items[0]);
     return plan->logins.count > plan->first_is_local ? context_locate_programs(job, error) : 0;
+}
+
+static int complete(struct plan *plan, const struct sources *sources, struct error *error)
+{
+    if (context_note(&plan->job, error) < 0)
+        return -1;
+    /* A pool may yet move the ranks. */
+    if (sources->offer)
+        plan->job.hosts = xcalloc(plan->job.layout.nodes.count, sizeof *plan->job.hosts);
+    return sources->offer ? 0 : reach(plan, sources, error);
+}
+
+int plan_follow_layout(struct plan *plan, struct error *error)
+{
+    struct job *job = &plan->job;
+    if (!job->request.settings.universe_size)
+        job->universe_size = job->layout.size;
+    sources_confine(plan->sources, &job->layout);
+    free(job->hosts);
+    return reach(plan, plan->sources, error);
 }
 
 /* Asks the hosts about their hardware, by a launch of its own that starts no rank. */
@@ -183,30 +200,43 @@ static int measure(const struct job *job, const struct sources *sources,
     return result;
 }
 
+static int blame_hosts(const struct sources *sources, const struct job *job, struct error *error)
+{
+    if (sources->offer && !sources_are_named(&job->request))
+        offer_explain_misfit(sources->offer->name, error);
+    return -1;
+}
+
 static int make(struct plan *plan, struct sources *sources, plan_survey_fn *survey,
                 struct error *error)
 {
     struct job *job = &plan->job;
     if (sources_read(sources, job, error) < 0)
-        return -1;
+        return blame_hosts(sources, job, error);
     struct hostlist unknown = sources_to_measure(sources, &job->request.settings);
     const int result = unknown.count ? measure(job, sources, &unknown, survey, error) : 0;
     hostlist_clear(&unknown);
     if (result != 0)
         return result;
-    if (sources_settle(sources, &job->request, error) < 0 || place_all(job, sources, error) < 0 ||
-        check_stdin(job, error) < 0)
-        return -1;
-    return complete(plan, sources, error);
+    if (sources_settle(sources, &job->request, error) < 0 || place_all(job, sources, error) < 0)
+        return blame_hosts(sources, job, error);
+    return check_stdin(job, error) < 0 ? -1 : complete(plan, sources, error);
 }
 
 int plan_make(struct plan *plan, struct request *request, struct env *env, plan_survey_fn *survey,
               struct error *error)
 {
+    return plan_make_with_offer(plan, request, env, NULL, survey, error);
+}
+
+int plan_make_with_offer(struct plan *plan, struct request *request, struct env *env,
+                         const struct offer *offer, plan_survey_fn *survey, struct error *error)
+{
     *plan = (struct plan){.job = {.request = *request, .env = *env}};
     *request = (struct request){0};
     *env = (struct env){0};
     plan->sources = xcalloc(1, sizeof *plan->sources);
+    plan->sources->offer = offer;
     return make(plan, plan->sources, survey, error);
 }
 

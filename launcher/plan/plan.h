@@ -23,6 +23,12 @@ int plan_make(struct plan *plan, struct request *request, struct env *env, plan_
               struct error *error);
 void plan_clear(struct plan *plan);
 
+/* The same where there may be a pool. If the plan's agent is then the pool, it is not complete
+ * until its layout has been replaced by the one that the pool grants, and followed. */
+int plan_make_with_offer(struct plan *plan, struct request *request, struct env *env,
+                         const struct offer *offer, plan_survey_fn *survey, struct error *error);
+int plan_follow_layout(struct plan *plan, struct error *error);
+
 /* With the ranks placed, numbers the hosts that have no daemon yet, from `first` on. */
 void plan_number_hosts(struct plan *plan, const struct hosts *hosts, uint32_t first);
 

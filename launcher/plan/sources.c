@@ -1,6 +1,7 @@
 #include "launcher/plan/sources.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "launcher/plan/hostfile.h"
@@ -9,12 +10,65 @@
 #include "launcher/plan/place.h"
 #include "launcher/plan/rankfile.h"
 
+bool sources_are_named(const struct request *request)
+{
+    return allocation_is_narrowed(request) || request->settings.rankfile;
+}
+
+static struct host *find_offered(struct sources *sources, size_t index)
+{
+    const char *login = sources->offer->hosts[index].login;
+    return hosts_intern(&sources->hosts, strchr(login, '@') ? strchr(login, '@') + 1 : login);
+}
+
+static void read_offer(struct sources *sources)
+{
+    struct hostlist *list = &sources->offered.list;
+    for (size_t i = 0; sources->offer && i < sources->offer->count; i++) {
+        const struct mention mention = {find_offered(sources, i), sources->offer->hosts[i].slots};
+        mention.host->local = sources->offer->hosts[i].local;
+        APPEND(list->mentions, list->count, mention);
+    }
+}
+
+/* Gives each host of the offer a tally that is one more than its place there, and others none. */
+static void mark_offered(struct sources *sources)
+{
+    for (size_t i = 0; i < sources->hosts.count; i++)
+        sources->hosts.all[i]->tally = 0;
+    for (size_t i = 0; i < sources->offer->count; i++) {
+        struct host *host = find_offered(sources, i);
+        const char *login = sources->offer->hosts[i].login;
+        if (!host->user || host->local ||
+            (starts_with(login, host->user) && login[strlen(host->user)] == '@'))
+            host->tally = i + 1;
+    }
+}
+
+static bool is_all_offered(struct sources *sources)
+{
+    mark_offered(sources);
+    for (const struct hostlist *list = sources->lists; list < sources->lists + sources->list_count;
+         list++) {
+        for (size_t i = 0; i < list->count; i++) {
+            if (!list->mentions[i].host->tally)
+                return false;
+        }
+    }
+    return true;
+}
+
 static int read_lists(struct sources *sources, const struct job *job, struct error *error)
 {
     const struct request *request = &job->request;
     const char *hostfile = request->settings.hostfile;
-    if (allocation_find(&sources->allocation, &sources->hosts, request, &job->env, error) < 0 ||
-        (hostfile && hostfile_read(&sources->pool, &sources->hosts, hostfile, error) < 0))
+    /* A request that names hosts is placed as it would be with no pool. */
+    const bool takes_offer = sources->offer && !sources_are_named(request);
+    if (!takes_offer &&
+        allocation_find(&sources->allocation, &sources->hosts, request, &job->env, error) < 0)
+        return -1;
+    read_offer(sources);
+    if (hostfile && hostfile_read(&sources->pool, &sources->hosts, hostfile, error) < 0)
         return -1;
     for (size_t i = 0; i < request->program_count; i++) {
         const struct words *given = &request->programs[i].hosts;
@@ -25,7 +79,7 @@ static int read_lists(struct sources *sources, const struct job *job, struct err
         }
     }
     if (!hostfile && !sources->lists[0].count &&
-        !allocation_fill(&sources->allocation, &sources->pool)) {
+        !allocation_fill(takes_offer ? &sources->offered : &sources->allocation, &sources->pool)) {
         char *name = local_host_name();
         APPEND(sources->pool.mentions, sources->pool.count,
                (struct mention){hosts_intern(&sources->hosts, name), 0});
@@ -51,7 +105,11 @@ static int read_rankfile(struct sources *sources, struct job *job, struct error 
 static int pick(struct sources *sources, const struct settings *settings, struct error *error)
 {
     const char *option = settings->rankfile ? "--rankfile" : "--host";
-    local_identify(&sources->hosts);
+    /* The pool has looked its own hosts up already. */
+    if (sources->hosts.count > sources->offered.list.count) {
+        local_identify(&sources->hosts);
+        allocation_match_names(&sources->offered, &sources->hosts);
+    }
     allocation_match_names(&sources->allocation, &sources->hosts);
     place_merge_names(&sources->pool);
     if (settings->hostfile && allocation_pick(&sources->allocation, &sources->pool, error) < 0)
@@ -92,7 +150,7 @@ static int narrow(struct hostlist *list, const struct settings *settings, struct
 
 int sources_read(struct sources *sources, struct job *job, struct error *error)
 {
-    const struct settings *settings = &job->request.settings;
+    struct settings *settings = &job->request.settings;
     sources->list_count = job->request.program_count;
     sources->lists = xcalloc(sources->list_count, sizeof *sources->lists);
     if (read_lists(sources, job, error) < 0 ||
@@ -109,16 +167,43 @@ int sources_read(struct sources *sources, struct job *job, struct error *error)
         if (narrow(&sources->lists[i], settings, error) < 0)
             return -1;
     }
+    if (sources->offer && is_all_offered(sources))
+        settings->agent = AGENT_POOL;
+    else
+        sources->offer = NULL;
     return 0;
+}
+
+static void clear_lists(struct sources *sources)
+{
+    for (size_t i = 0; i < sources->list_count; i++)
+        hostlist_clear(&sources->lists[i]);
+    hostlist_clear(&sources->pool);
+    allocation_clear(&sources->allocation);
+    allocation_clear(&sources->offered);
+}
+
+void sources_confine(struct sources *sources, const struct layout *layout)
+{
+    clear_lists(sources);
+    for (size_t i = 0; i < sources->hosts.count; i++)
+        sources->hosts.all[i]->node = -1;
+    struct hostlist *list = &sources->lists[0];
+    for (size_t node = 0; node < layout->nodes.count; node++) {
+        struct host *host = hosts_intern(&sources->hosts, layout->nodes.items[node]);
+        host->node = (int)node;
+        APPEND(list->mentions, list->count, (struct mention){host, 0});
+    }
+    const struct rankset world = {&(struct rank_range){0, layout->size}, 1};
+    for (size_t i = 0; i < layout->block_count; i++)
+        list->mentions[layout->blocks[i].node].slots +=
+            layout_overlap(layout, &layout->blocks[i], &world);
 }
 
 void sources_clear(struct sources *sources)
 {
-    for (size_t i = 0; i < sources->list_count; i++)
-        hostlist_clear(&sources->lists[i]);
+    clear_lists(sources);
     free(sources->lists);
-    hostlist_clear(&sources->pool);
-    allocation_clear(&sources->allocation);
     hosts_clear(&sources->hosts);
 }
 
@@ -148,7 +233,7 @@ static enum measure measure_for(const struct sources *sources, size_t index,
                : MEASURE_NOTHING;
 }
 
-struct hostlist sources_to_measure(const struct sources *sources, const struct settings *settings)
+struct hostlist sources_to_measure(struct sources *sources, const struct settings *settings)
 {
     struct hostlist wanted = {0};
     for (size_t i = 0; i < sources->list_count; i++) {
@@ -163,6 +248,15 @@ struct hostlist sources_to_measure(const struct sources *sources, const struct s
         }
     }
     place_set_slots(&wanted, 1);
+    if (!sources->offer || !wanted.count)
+        return wanted;
+    mark_offered(sources);
+    for (size_t i = 0; i < wanted.count; i++) {
+        struct host *host = wanted.mentions[i].host;
+        memcpy(host->objects, sources->offer->hosts[host->tally - 1].size.objects,
+               sizeof host->objects);
+    }
+    hostlist_clear(&wanted);
     return wanted;
 }
 

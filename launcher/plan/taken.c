@@ -16,19 +16,15 @@ void taken_add(struct taken *taken, const struct taken *more)
 
 void taken_remove(struct taken *taken, const struct taken *less)
 {
-    struct taken left = {0};
-    for (size_t i = 0; i < taken->cpus.range_count; i++) {
-        for (uint32_t cpu = taken->cpus.ranges[i].first; cpu < taken->cpus.ranges[i].end; cpu++) {
-            if (!rankset_has(&less->cpus, cpu))
-                rankset_add(&left.cpus, cpu);
-        }
-    }
+    for (size_t i = 0; i < less->cpus.range_count; i++)
+        rankset_remove_range(&taken->cpus, less->cpus.ranges[i].first, less->cpus.ranges[i].end);
+    struct words left = {0};
     for (size_t i = 0; i < taken->gpus.count; i++) {
         if (!taken_has_gpu(less, taken->gpus.items[i]))
-            words_add(&left.gpus, taken->gpus.items[i]);
+            words_add(&left, taken->gpus.items[i]);
     }
-    taken_clear(taken);
-    *taken = left;
+    words_clear(&taken->gpus);
+    taken->gpus = left;
 }
 
 void taken_clear(struct taken *taken)

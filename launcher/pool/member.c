@@ -88,7 +88,9 @@ void member_take_report(struct member *member, struct reader *in)
     unpack_topology(&member->topology, in);
     if (!member->forked)
         unpack_words(in, &member->surroundings.entries);
-    const uint32_t cores = (uint32_t)topology_count(&member->topology, LEVEL_CORE);
+    for (size_t level = 0; level < LEVELS; level++)
+        member->size.objects[level] = (uint32_t)topology_count(&member->topology, level);
+    const uint32_t cores = member->size.objects[LEVEL_CORE];
     if (!member->slots)
         member->slots = member->max_slots ? MIN(cores, member->max_slots) : cores;
     member->state = MEMBER_UP;

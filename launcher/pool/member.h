@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_POOL_MEMBER_H
 #define LAUNCHER_POOL_MEMBER_H
 
-#include "launcher/plan/topology.h"
+#include "launcher/plan/survey.h"
 #include "util/env.h"
 
 enum member_state {
@@ -23,6 +23,7 @@ struct member {
     uint32_t max_slots; /* 0 for no limit */
     uint32_t used;
     struct topology topology;
+    struct host_size size;
     struct env surroundings; /* the variables in which it differs from a client */
 };
 

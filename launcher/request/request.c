@@ -175,7 +175,7 @@ static int read_all(struct assigner *assigner, char *const *argv, struct error *
     if ((settings->job_file || settings->config_file || settings->osc_file) &&
         read_program_file(assigner, argv, error) < 0)
         return -1;
-    if (!request->programs[0].argv.count && !settings->show_config)
+    if (!request->programs[0].argv.count && !settings->show_config && !settings->server)
         return FAIL(error, "no program to run; `mpiexec.rollcall --help` shows the usage");
     fill_in_programs(request, assigner->common);
     return request_settle(request, error);

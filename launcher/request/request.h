@@ -19,6 +19,7 @@ enum agent_kind {
     AGENT_SLURM,
     AGENT_SGE,
     AGENT_LSF,
+    AGENT_POOL, /* not a choice: the plan finds the pool */
     AGENT_KINDS,
 };
 
@@ -65,6 +66,10 @@ struct settings {
     uint32_t fanout;
     uint64_t startup_timeout_ms;
     uint64_t heartbeat_timeout_ms;
+
+    char *pool;
+    bool no_pool;
+    bool server;
 
     uint64_t timeout_ms;
     uint64_t grace_ms;

@@ -164,6 +164,7 @@ int request_settle(struct request *request, struct error *error)
     };
     for (size_t i = 0; i < COUNT_OF(rivals); i++)
         give_way(request, rivals[i][0], rivals[i][1]);
+    settings->no_pool &= !yields_to(request, "no-pool", "pool");
     settle_comm(request);
     settle_agent(request);
     settle_label(request);

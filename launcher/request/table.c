@@ -107,6 +107,15 @@ const struct option options[] = {
      LAUNCH(heartbeat_timeout_ms), .fallback = "60",
      .flags = OPTION_FOR_TREE, .help = "give up on a host that has gone silent"},
 
+    {.heading = "Pools; see rollcall(1)",
+     .name = "pool", .value = "NAME", .type = &text_type, LAUNCH(pool),
+     .flags = OPTION_NOT_INHERITED,
+     .help = "run in this pool, not the batch job's or the default"},
+    {.name = "no-pool", .type = &flag_type, LAUNCH(no_pool),
+     .help = "run outside of any pool"},
+    {.name = "server", .type = &flag_type, LAUNCH(server), .flags = OPTION_COMMAND_LINE_ONLY,
+     .help = "be a pool on the hosts, and run no program"},
+
     {.heading = "What ranks are told",
      .name = "genv", .value = "NAME=VALUE", .type = &assignment_type, LAUNCH(env),
      .flags = OPTION_PAIR,
@@ -254,7 +263,6 @@ const struct option options[] = {
      .refusal = "launchers disagree on its meaning; use --daemon-path, or --env for PATH"},
     {.name = "tv", .aliases = "totalview debug",
      .refusal = "start the debugger yourself, as in `mpiexec.rollcall -n 2 gdb -batch ...`"},
-    {.name = "server", .refusal = "launch each job by itself"},
 };
 /* clang-format on */
 

@@ -38,6 +38,7 @@ struct child {
     bool shares_link;
     bool expected;
     pid_t pid;    /* 0 once reaped */
+    bool pooled;  /* its keeper is a pool's child, and the complaints have yet to close */
     char *ending; /* how the agent ended, or why it did not start */
     struct link *link;
     struct channel *complaints;
@@ -76,6 +77,14 @@ static void on_complaints_closed(void *owner)
     struct child *child = owner;
     channel_destroy(child->complaints);
     child->complaints = NULL;
+    if (child->pooled && !child->link)
+        watch_trigger(child->timer);
+    child->pooled = false;
+}
+
+static bool is_running(const struct child *child)
+{
+    return child->pid || child->pooled;
 }
 
 /* The last few lines, joined. */
@@ -117,7 +126,7 @@ static void wind_up(struct child *child)
 {
     close_link(child);
     child->state = CHILD_CLOSING;
-    if (child->pid)
+    if (is_running(child))
         timer_start(child->timer, AGENT_EXIT_MS);
     else
         watch_trigger(child->timer);
@@ -142,7 +151,7 @@ void child_drop(struct child *child, const char *why)
 static void fade(struct child *child)
 {
     child->state = CHILD_FADING;
-    if (child->link || child->pid)
+    if (child->link || is_running(child))
         timer_start(child->timer, LAST_WORDS_MS);
     else
         lose(child, explain(child, NULL));
@@ -161,6 +170,7 @@ static void on_timer(void *owner)
     } else if (child->pid) {
         kill(-child->pid, SIGKILL);
     } else if (child->state != CHILD_OVER) {
+        child->pooled = false;
         if (child->complaints)
             channel_poll(child->complaints);
         on_complaints_closed(child);
@@ -246,6 +256,9 @@ static int start_agent(struct child *child, struct event_base *loop, const struc
     fd_set_nonblocking(link[0]);
     fd_set_nonblocking(complaints[0]);
     child->pid = pid;
+    child->pooled = pid == 0;
+    if (child->pooled)
+        child->ending = xstrdup("the pool has gone");
     child->link = link_to_child(loop, link[0], agent->shares_link, &link_ops, child);
     child->complaints = channel_create(loop, complaints[0], -1, &complaint_ops, child);
     return 0;

@@ -50,6 +50,18 @@ enum frame_type {
     /* From one daemon to another. */
     FRAME_MESSAGE, /* raw bytes of the hub's */
 
+    /* In a pool's tree, where a job's number is the pool's own for it. */
+    FRAME_POOL_HOSTS,   /* to all: the hosts' names by number */
+    FRAME_POOL_REPORT,  /* to the head: host, its hardware and variables */
+    FRAME_POOL_LOSS,    /* to all: first host, hosts, why */
+    FRAME_POOL_ADMIT,   /* soft limits, whether the variables are all, variables for the keeper */
+    FRAME_POOL_EVICT,   /* nothing */
+    FRAME_POOL_VACATED, /* to the head: host, where nothing of the job is left */
+    FRAME_TUNNEL_OPEN,  /* the vertex that asks for the job's keeper */
+    FRAME_TUNNEL_DOWN,  /* raw bytes of its link; none for their end */
+    FRAME_TUNNEL_UP,    /* host, raw bytes */
+    FRAME_TUNNEL_END,   /* host, the keeper's last words */
+
     FRAME_TYPES,
 };
 
@@ -75,6 +87,11 @@ struct frame {
     uint32_t to;
     struct span body;
 };
+
+static inline bool frame_is_pools(const struct frame *frame)
+{
+    return frame->type >= FRAME_POOL_HOSTS;
+}
 
 void frame_pack_header(const struct frame *frame, struct evbuffer *out);
 void frame_pack(const struct frame *frame, struct evbuffer *out);

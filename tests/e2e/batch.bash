@@ -148,3 +148,24 @@ check_signal_once() {
     same "$(sort out | uniq -c | xargs)" "4 got USR1 4 got USR2 4 up"
     same "$stderr" ""
 }
+
+# The pool loses n2, brings n3 back from beneath it, and is left to end with the job.
+check_pool() {
+    submit "PATH=$PREFIX/bin:\$PATH"'
+        where() { mpiexec "$@" sh -c "echo \$ROLLCALL_RANK \$(hostname)" | sort -n | cut -d" " -f2 | xargs; }
+        rollcall start --fanout 1 && rollcall ps --json >pool.json && where --fanout 1
+        for i in 1 2 3 4 5 6 7 8; do mpiexec -n 1 sh -c "mkdir slot.\$(hostname) 2>/dev/null || [ \$(hostname) = n1 ]
+            echo \$? >>shared; sleep 0.1; rmdir slot.\$(hostname) 2>/dev/null; :" & done; wait
+        mpiexec --host n2 sh -c "kill -KILL \$(pgrep -xo rollcall-daemon); sleep 600"; echo $?
+        where
+        mpiexec -n 1 sh -c "touch started; exec sleep 600" 2>/dev/null &
+        until [ -e started ]; do sleep 0.05; done'
+    conclude 0
+    same "$output" $'n1 n1 n2 n3\n125\nn1 n1 n3'
+    contains "$stderr" "mpiexec: lost the daemon on n2"
+    contains "$(<pool.json)" "\"pool\": \"$JOB\""
+    same "$(xargs <shared)" "0 0 0 0 0 0 0 0"
+    # A pool that the scheduler has killed outright leaves its socket.
+    on n1 rm -rf "/dev/shm/rollcall-$(id -u tester)"
+    await nothing_is_left
+}

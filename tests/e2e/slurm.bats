@@ -175,3 +175,7 @@ allocate() {
     await job_is_over
     same "$(sort out | uniq -c | awk '{ print $1 }' | xargs)" "2 2"
 }
+
+@test "slurm: jobs share a pool, which outlives a host and ends with the job" {
+    check_pool
+}

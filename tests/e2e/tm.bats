@@ -153,3 +153,7 @@ check_silent_task() {
     in_job 0 "PBS_O_WORKDIR=$WORK PATH=$PREFIX/bin:\$PATH sh example.pbs"
     same "$(sorted | xargs)" "n1 n1 n2 n3"
 }
+
+@test "tm: jobs share a pool, which outlives a host and ends with the job" {
+    check_pool
+}

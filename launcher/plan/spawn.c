@@ -153,8 +153,10 @@ static int find_named(const struct spawn_setting *setting, const struct hostlist
     return result;
 }
 
-/* Takes free slots first. When there are none, every slot gets a second rank, and so on. */
-static int place(struct job *job, const struct hostlist *list, uint32_t count, struct error *error)
+/* Takes free slots first. When there are none, every slot gets a second rank, and so on. But
+ * if there is a rank for each slot that was `named`, they go as the list says. */
+static int place(struct job *job, const struct hostlist *list, uint32_t count, bool named,
+                 struct error *error)
 {
     const struct settings *settings = &job->request.settings;
     struct hostlist hosts = place_merged(list);
@@ -170,8 +172,9 @@ static int place(struct job *job, const struct hostlist *list, uint32_t count, s
                    (struct mention){mention->host, mention->slots - used});
     }
     const uint32_t fitting = (uint32_t)MIN(count, place_count_slots(&vacant));
-    place_ranks(&job->layout, &vacant, fitting, (struct style){0});
-    place_ranks(&job->layout, &hosts, count - fitting, (struct style){0});
+    const uint32_t first = named && count >= place_count_slots(list) ? 0 : fitting;
+    place_ranks(&job->layout, &vacant, first, (struct style){0});
+    place_ranks(&job->layout, list, count - first, (struct style){0});
     hostlist_clear(&vacant);
     hostlist_clear(&hosts);
     const bool strict = settings->oversubscribe == ANSWER_UNSAID
@@ -204,7 +207,7 @@ static int place_all(struct job *job, const struct spawn_setting *setting,
         if (program->hosts)
             result = find_named(setting, &slots, program->hosts, &named, error);
         if (result == 0)
-            result = place(job, named.count ? &named : &slots, program->count, error);
+            result = place(job, named.count ? &named : &slots, program->count, named.count, error);
         hostlist_clear(&named);
     }
     hostlist_clear(&slots);

@@ -12,6 +12,7 @@ static const char first_with_flag[] = "6";
 
 enum {
     GROUP_CONSTRUCT = 24,
+    GROUP_DESTRUCT = 28,
     WELCOME_SIZE = 8, /* the server's status and the client's index, without a header */
 };
 
@@ -97,34 +98,55 @@ static void read_greeting(struct bridge *bridge, struct span body)
     free(version);
 }
 
-static void read_request(struct bridge *bridge, uint32_t tag, struct span rest)
+/* Where a request about a group has its members: after the command and the group's name. */
+static struct span find_members(struct span rest, uint8_t *command)
 {
-    uint8_t command = 0;
     char *name = NULL;
     size_t count = 0;
-    if (!terms_unpack(&command, 1, PMIX_COMMAND, &rest) || command != GROUP_CONSTRUCT ||
+    if (!terms_unpack(command, 1, PMIX_COMMAND, &rest) ||
+        (*command != GROUP_CONSTRUCT && *command != GROUP_DESTRUCT) ||
         !terms_unpack(&name, 1, PMIX_STRING, &rest))
-        return;
+        return (struct span){0};
     free(name);
-    const char *members = rest.data;
+    const char *start = rest.data;
     if (!terms_unpack(&count, 1, PMIX_SIZE, &rest) || count > rest.size)
-        return;
+        return (struct span){0};
     pmix_proc_t *procs = xcalloc(count, sizeof *procs);
-    if (terms_unpack(procs, count, PMIX_PROC, &rest))
-        APPEND(bridge->open, bridge->open_count,
-               (struct construct){
-                   tag, blob_copy((struct span){members, (size_t)(rest.data - members)})});
+    const bool found = terms_unpack(procs, count, PMIX_PROC, &rest);
     free(procs);
+    return (struct span){start, found ? (size_t)(rest.data - start) : 0};
+}
+
+/* Sends the message with `old`, which is a part of its body, replaced. */
+static void splice_into(struct evbuffer *out, struct header header, struct span body,
+                        struct span old, struct span new)
+{
+    const size_t before = (size_t)(old.data - body.data);
+    header.size = htonl((uint32_t)(body.size - old.size + new.size));
+    evbuffer_add(out, &header, sizeof header);
+    evbuffer_add(out, body.data, before);
+    evbuffer_add(out, new.data, new.size);
+    evbuffer_add(out, old.data + old.size, body.size - before - old.size);
 }
 
 void bridge_requests(struct bridge *bridge, struct evbuffer *in, struct evbuffer *out)
 {
     struct header header;
     for (size_t size; bridge->needed && peek(in, !bridge->greeted, &header, &size);) {
-        if (bridge->greeted)
-            read_request(bridge, header.tag, body_of(in, size));
-        else
-            read_greeting(bridge, body_of(in, size));
+        const struct span body = body_of(in, size);
+        uint8_t command = 0;
+        const struct span members =
+            bridge->greeted ? find_members(body, &command) : (struct span){0};
+        if (!bridge->greeted)
+            read_greeting(bridge, body);
+        if (members.size && command == GROUP_DESTRUCT) {
+            splice_into(out, header, body, members, (struct span){"", 0});
+            evbuffer_drain(in, size);
+            continue;
+        }
+        if (members.size)
+            APPEND(bridge->open, bridge->open_count,
+                   (struct construct){header.tag, blob_copy(members)});
         evbuffer_remove_buffer(in, out, size);
     }
     if (!bridge->needed)
@@ -132,21 +154,17 @@ void bridge_requests(struct bridge *bridge, struct evbuffer *in, struct evbuffer
 }
 
 /* The old answer is a status and a context id. */
-static void rewrite(const struct bridge *bridge, struct header header, struct span body,
-                    struct blob *members, struct evbuffer *out)
+static void complete(const struct bridge *bridge, struct header header, struct span body,
+                     struct blob *members, struct evbuffer *out)
 {
     struct span rest = body;
-    struct evbuffer *answer = evbuffer_new();
     terms_unpack(&(pmix_status_t){0}, 1, PMIX_STATUS, &rest);
-    evbuffer_add(answer, body.data, body.size - rest.size);
-    blob_append_to(members, answer);
+    struct evbuffer *more = evbuffer_new();
+    blob_append_to(members, more);
     if (bridge->wants_flag)
-        terms_pack(&(bool){rest.size > 0}, 1, PMIX_BOOL, answer);
-    evbuffer_add(answer, rest.data, rest.size);
-    header.size = htonl((uint32_t)evbuffer_get_length(answer));
-    evbuffer_add(out, &header, sizeof header);
-    evbuffer_add_buffer(out, answer);
-    evbuffer_free(answer);
+        terms_pack(&(bool){rest.size > 0}, 1, PMIX_BOOL, more);
+    splice_into(out, header, body, (struct span){rest.data, 0}, span_of(more));
+    evbuffer_free(more);
 }
 
 void bridge_answers(struct bridge *bridge, struct evbuffer *in, struct evbuffer *out)
@@ -166,7 +184,7 @@ void bridge_answers(struct bridge *bridge, struct evbuffer *in, struct evbuffer 
             evbuffer_remove_buffer(in, out, size);
             continue;
         }
-        rewrite(bridge, header, body_of(in, size), bridge->open[i].members, out);
+        complete(bridge, header, body_of(in, size), bridge->open[i].members, out);
         evbuffer_drain(in, size);
         blob_release(bridge->open[i].members);
         bridge->open[i] = bridge->open[--bridge->open_count];

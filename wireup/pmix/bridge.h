@@ -1,6 +1,7 @@
-/* libpmix 4.2.4 added a group's members to the answer to PMIx_Group_construct, and 6.0 a flag, and
- * their clients misread an older server's. That would leave Open MPI 5 without MPI Sessions. So on
- * its way through the relay, the answer gets what it lacks from the request. It does no I/O. */
+/* libpmix 4.2.4 added a group's members to the answer to PMIx_Group_construct and to the request
+ * of PMIx_Group_destruct, and 6.0 added a flag. An older server and a newer client misread each
+ * other, which would leave Open MPI 5 without MPI Sessions. So the relay translates. No I/O here.
+ */
 #ifndef WIREUP_PMIX_BRIDGE_H
 #define WIREUP_PMIX_BRIDGE_H
 

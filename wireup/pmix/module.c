@@ -9,6 +9,8 @@
 #include "wireup/pmix/relay.h"
 #include "wireup/pmix/serve.h"
 
+/* While there is one, nothing may wait for libpmix: its thread blocks on a new connection until
+ * the relay has passed the rank's greeting on. */
 static struct relay *relay;
 static uint16_t port;
 
@@ -114,7 +116,7 @@ static pmix_status_t init_server(const struct hub *hub, const struct exchange_jo
 static void on_job_added(const struct exchange_job *job)
 {
     struct error error;
-    if (register_job(upcalls_hub(), job, &error) < 0 && job->exchange)
+    if (register_job(upcalls_hub(), job, !relay, &error) < 0 && job->exchange)
         exchange_fail(job->exchange, "%s", error.text);
 }
 
@@ -122,7 +124,7 @@ static void on_job_removed(const struct exchange_job *job)
 {
     modex_job_ended();
     events_tell_of_end(upcalls_hub(), job);
-    deregister_job(job);
+    deregister_job(job, false);
 }
 
 /* libpmix itself is left running: finalizing it takes time and can wait on dead ranks, and its
@@ -130,9 +132,9 @@ static void on_job_removed(const struct exchange_job *job)
 static void on_closing(void)
 {
     const struct hub *hub = upcalls_hub();
-    for (size_t i = 0; hub->observer && i < hub->job_count; i++)
-        deregister_job(hub->jobs[i]);
     relay_destroy(relay);
+    for (size_t i = 0; hub->observer && i < hub->job_count; i++)
+        deregister_job(hub->jobs[i], true);
     modex_stop();
     upcalls_stop();
 }
@@ -182,18 +184,19 @@ static int start(struct exchange *first, struct error *error)
                      ? 0
                      : FAIL(error, "cannot start libpmix: %s", PMIx_Error_string(status));
     for (size_t i = 0; result == 0 && i < hub->job_count; i++)
-        result = register_job(hub, hub->jobs[i], error);
+        result = register_job(hub, hub->jobs[i], true, error);
     if (result < 0 || find_port(first->job, error) < 0) {
         on_closing();
         return -1;
     }
-    relay = relay_create(hub->loop, port);
     hub->observer = &observer;
     return 0;
 }
 
 static int add_to_relay(int fd, struct error *error)
 {
+    if (!relay)
+        relay = relay_create(upcalls_hub()->loop, port);
     return port ? relay_add(relay, fd, error)
                 : FAIL(error, "libpmix is not listening on 127.0.0.1; try --pmi pmix");
 }

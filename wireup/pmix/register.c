@@ -155,7 +155,7 @@ static void add_ranks(void *list, const struct hub *hub, const struct exchange_j
         list_add_flag(proc, PMIX_SPAWNED, job->id != 0);
         if (node == job->node && *parent.nspace)
             PMIx_Info_list_add(proc, PMIX_PARENT_ID, &parent, PMIX_PROC);
-        if (node == job->node && job->programs[program].set)
+        if (job->programs[program].set)
             PMIx_Info_list_add(proc, PMIX_PSET_NAME, job->programs[program].set, PMIX_STRING);
         if (node == job->node)
             add_local(proc, job, common, &places);
@@ -211,38 +211,39 @@ static pmix_data_array_t *describe(const struct hub *hub, const struct exchange_
     return list_to_array(list);
 }
 
-static bool succeeded(pmix_status_t status)
+static void on_registered(pmix_status_t status, void *info)
 {
-    return status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED;
+    (void)status;
+    if (info)
+        array_release(info);
 }
 
-int register_job(const struct hub *hub, const struct exchange_job *job, struct error *error)
+int register_job(const struct hub *hub, const struct exchange_job *job, bool wait,
+                 struct error *error)
 {
+    const pmix_op_cbfunc_t done = wait ? NULL : on_registered;
     pmix_proc_t proc = terms_rank(job, PMIX_RANK_WILDCARD);
     pmix_data_array_t *info = describe(hub, job);
     pmix_status_t status = PMIx_server_register_nspace(proc.nspace, (int)job->local_size,
-                                                       info->array, info->size, NULL, NULL);
-    array_release(info);
-    for (uint32_t i = 0; succeeded(status) && i < job->local_size; i++) {
+                                                       info->array, info->size, done, info);
+    if (wait || status != PMIX_SUCCESS)
+        array_release(info);
+    for (uint32_t i = 0; i < job->local_size; i++) {
         proc.rank = job->local_ranks[i];
-        status = PMIx_server_register_client(&proc, geteuid(), getegid(), NULL, NULL, NULL);
+        if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED)
+            status = PMIx_server_register_client(&proc, geteuid(), getegid(), NULL, done, NULL);
     }
-    if (!succeeded(status))
+    if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED)
         return FAIL(error, "libpmix did not take the job: %s", PMIx_Error_string(status));
     return 0;
 }
 
-static void ignore(pmix_status_t status, void *context)
-{
-    (void)status, (void)context;
-}
-
-void deregister_job(const struct exchange_job *job)
+void deregister_job(const struct exchange_job *job, bool wait)
 {
     pmix_proc_t proc = terms_rank(job, PMIX_RANK_WILDCARD);
     for (uint32_t i = 0; i < job->local_size; i++) {
         proc.rank = job->local_ranks[i];
-        PMIx_server_deregister_client(&proc, ignore, NULL);
+        PMIx_server_deregister_client(&proc, on_registered, NULL);
     }
-    PMIx_server_deregister_nspace(proc.nspace, NULL, NULL);
+    PMIx_server_deregister_nspace(proc.nspace, wait ? NULL : on_registered, NULL);
 }

@@ -4,9 +4,12 @@
 
 #include "wireup/hub.h"
 
-int register_job(const struct hub *hub, const struct exchange_job *job, struct error *error);
+/* libpmix does things in the order asked, so only one who goes on to ask it for a rank's variables
+ * has to `wait`. */
+int register_job(const struct hub *hub, const struct exchange_job *job, bool wait,
+                 struct error *error);
 
 /* This is also when libpmix removes the files that the job's ranks have asked it to. */
-void deregister_job(const struct exchange_job *job);
+void deregister_job(const struct exchange_job *job, bool wait);
 
 #endif

@@ -58,6 +58,22 @@ static bool is_all_offered(struct sources *sources)
     return true;
 }
 
+/* A host file that lists the whole pool, as $PBS_NODEFILE does, leaves the choice to the pool. But
+ * without a count, it is the file that says how many ranks each host gets. */
+static bool pins_ranks(const struct sources *sources, const struct request *request)
+{
+    const struct settings *settings = &request->settings;
+    for (size_t i = 0; i < request->program_count; i++) {
+        const struct program *program = &request->programs[i];
+        if (program->hosts.count || (settings->hostfile && !program->count))
+            return true;
+    }
+    struct hostlist listed = place_merged(&sources->pool);
+    const bool partial = listed.count < sources->offered.list.count;
+    hostlist_clear(&listed);
+    return partial || settings->rankfile || settings->osc_file;
+}
+
 static int read_lists(struct sources *sources, const struct job *job, struct error *error)
 {
     const struct request *request = &job->request;
@@ -157,6 +173,7 @@ int sources_read(struct sources *sources, struct job *job, struct error *error)
         (settings->rankfile && read_rankfile(sources, job, error) < 0) ||
         pick(sources, settings, error) < 0)
         return -1;
+    sources->pinned = sources->offer && pins_ranks(sources, &job->request);
     /* From here on the first program has a list, and each of the rest its own or none. */
     sources->first_from_pool = !sources->lists[0].count;
     if (sources->first_from_pool) {

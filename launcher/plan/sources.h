@@ -14,6 +14,7 @@ struct sources {
     struct hostlist pool;   /* the host file's, the offer's, the batch job's, or the launch host */
     struct hostlist *lists; /* by program; one that is empty goes on with the one before */
     bool first_from_pool;
+    bool pinned; /* a pool may not move the ranks to other hosts */
     size_t list_count;
 };
 

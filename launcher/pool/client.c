@@ -29,25 +29,20 @@ int client_find_pool(struct session *session, const struct request *request, con
     return result == ADDRESS_VACANT ? 0 : result;
 }
 
-static void submit(struct session *session, const struct job *job)
+static void submit(struct session *session, const struct plan *plan)
 {
     struct evbuffer *limits = evbuffer_new();
     struct evbuffer *body = evbuffer_new();
     limits_pack(limits);
-    pack_u32(body, sources_are_named(&job->request) || job->request.settings.osc_file);
+    pack_u32(body, plan->sources->pinned);
     pack_span(body, span_of(limits));
-    job_pack(job, body);
+    job_pack(&plan->job, body);
     session_send(session, MESSAGE_JOB, body);
     evbuffer_free(limits);
 }
 
-static void begin_waiting(const struct session *session, const struct job *job, uint32_t number)
+static void say_waiting(const struct session *session, const struct job *job, uint32_t number)
 {
-    /* These are for ranks, and there are none yet. A shell ignores SIGINT for what it starts with
-     * &, but a launcher does not. */
-    signal(SIGUSR1, SIG_IGN);
-    signal(SIGUSR2, SIG_IGN);
-    signal(SIGINT, SIG_DFL);
     if (job->request.settings.verbose || isatty(STDERR_FILENO))
         fprintf(stderr, "%s: job %u is waiting for room for %u rank%s in pool %s\n", program,
                 number, job->layout.size, job->layout.size > 1 ? "s" : "", session->address.name);
@@ -63,11 +58,16 @@ int client_await_turn(struct session *session, struct plan *plan, struct error *
         client_leave(session);
         return 0;
     }
-    submit(session, &plan->job);
+    /* These are for ranks, and there are none yet. A shell ignores SIGINT for what it starts with
+     * &, but a launcher does not. */
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
+    signal(SIGINT, SIG_DFL);
+    submit(session, plan);
     enum message_kind kind;
     struct reader body;
     while ((kind = session_receive(session, &body)) == MESSAGE_WAIT)
-        begin_waiting(session, &plan->job, unpack_u32(&body));
+        say_waiting(session, &plan->job, unpack_u32(&body));
     if (kind != MESSAGE_GRANT)
         return session_complain(program, &body);
     const uint32_t number = unpack_u32(&body);

@@ -141,16 +141,25 @@ static uint32_t deal_to(struct stakes *stakes, const struct fitting *fitting,
                         struct vacancy *vacancy, uint32_t first, uint32_t least, uint32_t most,
                         struct error *error)
 {
-    for (uint32_t count = MIN(vacancy->room, most); count >= least; count--) {
+    struct stake best = {0};
+    most = MIN(most, vacancy->room);
+    /* It is a search by halves, except that most hosts take all or none. */
+    for (uint32_t count = most; least <= most;
+         count = best.ranks ? most - (most - least) / 2 : least) {
         struct stake stake = {vacancy->member, count, count, .bound = {{0}}};
-        if (!bind_is_wanted(fitting->job) ||
-            try_binding(fitting, &stake, NULL, first, error) == 0) {
-            APPEND(stakes->all, stakes->count, stake);
-            vacancy->room = 0;
-            return count;
+        if (bind_is_wanted(fitting->job) && try_binding(fitting, &stake, NULL, first, error) < 0) {
+            most = count - 1;
+            continue;
         }
+        taken_clear(&best.bound);
+        best = stake;
+        least = count + 1;
     }
-    return 0;
+    if (best.ranks) {
+        APPEND(stakes->all, stakes->count, best);
+        vacancy->room = 0;
+    }
+    return best.ranks;
 }
 
 /* On few hosts: the emptiest are filled, until what is left fits the fullest that takes it all. */

@@ -62,7 +62,9 @@ static void admit(struct booking *booking, const struct member *member)
     pack_words(body, &env.entries);
     tree_send(crew_tree(booking->ledger->crew), FRAME_POOL_ADMIT, booking->number, member->number,
               body);
-    rankset_add(&booking->present, member->number);
+    /* A dry run does not wait for a host that is about to be restarted. */
+    if (*crew_hosts(booking->ledger->crew)->items[member->number])
+        rankset_add(&booking->present, member->number);
     env_clear(&env);
 }
 

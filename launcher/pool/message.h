@@ -7,7 +7,7 @@
 
 enum message_kind {
     /* From the client. It ends by shutting its side, and the pool then closes once all is done. */
-    MESSAGE_JOB,    /* whether it names its hosts, soft limits, struct job */
+    MESSAGE_JOB,    /* whether it is pinned to its hosts, soft limits, struct job */
     MESSAGE_STATUS, /* whether as JSON */
     MESSAGE_KILL,   /* jobs' numbers */
     MESSAGE_STOP,   /* nothing */

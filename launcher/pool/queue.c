@@ -4,12 +4,15 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "launcher/plan/bind.h"
+
 enum {
     /* The first in line may be passed once for each slot of the pool, and at least this often. */
     LEAST_PASSES = 8,
     /* Jobs that are tried in vain in one advance, so that a long line costs no more than a short.
-     */
+     * One for which binding was tried counts as many. */
     MOST_TRIES = 256,
+    BINDING_TRIES = 32,
 };
 
 struct queue {
@@ -206,7 +209,11 @@ void queue_advance(struct queue *queue)
         const bool first = ticket == TAILQ_FIRST(&queue->line);
         const bool barred = !first && queue->passes >= MAX(queue->slots, LEAST_PASSES);
         struct stakes stakes;
-        if (fit(queue, ticket, false, barred ? queue->wanted : NULL, &stakes, &ignored) == 0) {
+        const struct job *job = &ticket->job;
+        const bool has_slots = job->layout.size <= queue->slots - queue->used ||
+                               job->request.settings.oversubscribe == ANSWER_YES;
+        if (has_slots &&
+            fit(queue, ticket, false, barred ? queue->wanted : NULL, &stakes, &ignored) == 0) {
             queue->passes += !first && takes_wanted(queue, &stakes);
             leave_line(queue, ticket);
             grant(queue, ticket, stakes);
@@ -214,6 +221,6 @@ void queue_advance(struct queue *queue)
         }
         if (first)
             note_wanted(queue, ticket);
-        tries++;
+        tries += has_slots && bind_is_wanted(job) ? BINDING_TRIES : 1;
     }
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "launcher/agents/choice.h"
+#include "launcher/agents/surroundings.h"
 #include "launcher/plan/context.h"
 #include "launcher/plan/local.h"
 #include "launcher/plan/place.h"
@@ -160,7 +161,7 @@ static _Noreturn void detach(struct charter *charter)
 {
     process_rename("rollcall-pool");
     /* A scheduler may know its job's processes by their session. */
-    if (charter->script)
+    if (surroundings_are_batch())
         setpgid(0, 0);
     else
         setsid();

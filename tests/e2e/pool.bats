@@ -61,6 +61,8 @@ no_job_is_left() {
     hold c -n 4
     await jobs_are "running running waiting"
     same "$(where -n 1)" n2
+    printf '%s\n' n1 n1 n2 n2 >hosts
+    same "$(where --hostfile hosts -n 1)" n2
     same "$(cat a b c | xargs)" "n1 n1 n2"
     same "$(pool_says '[(job["id"], job["ranks"], job["hosts"]) for job in jobs], [host["used"] for host in hosts]')" \
         "([(1, 2, {'n1': 2}), (2, 1, {'n2': 1}), (3, 4, {})], [2, 1])"
@@ -161,6 +163,16 @@ no_job_is_left() {
     done
     for i in 0 1 2; do wait "${pids[i]}"; done
     same "$(grep -c 'my neighbour' out0) $(grep -c '/3 local 0/1' out1) $(grep -c '/3 local 0/1' out2)" "3 3 3"
+}
+
+@test "a job's spawns stay on its own slots" {
+    local runtime
+    runtime=$(build tests/programs/pmix_runtime.c pmix)
+    manage 0 start --host n1:2,n2:1
+    launch 0 -n 1 "$runtime" 1 run 1 2 '' hostname
+    same "$output" $'n2\nn2\nok'
+    launch 0 -n 1 "$runtime" 1 run 1 1 n1 hostname
+    same "$output" $'refused\nok'
 }
 
 @test "a killed client's ranks and their descendants die, and its slots return" {

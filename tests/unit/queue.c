@@ -176,6 +176,12 @@ TEST(a_job_that_waits_for_one_host_holds_up_no_other)
 
 TEST(bound_jobs_get_cores_of_their_own)
 {
+    pool.all[2].slots = 40;
+    submit("-n 5 --cpus-per-rank 2");
+    assert_started("0=3x2/c0-3+2x2/c0-3+1x1/c0-1");
+    end(0);
+    pool.all[2].slots = 4;
+    pool.count = 0;
     submit("-n 1 --bind-to core");
     submit("-n 1 --bind-to socket");
     submit("-n 3 --cpus-per-rank 2");

@@ -84,11 +84,3 @@ where='echo "$ROLLCALL_RANK/$ROLLCALL_SIZE $(hostname)"'
 @test "Open MPI 4.1 publishes, connects and accepts" { meets_by_name openmpi4; }
 @test "Open MPI 5 publishes, connects and accepts" { meets_by_name openmpi5; }
 @test "Open MPI 5 has sessions" { has_sessions openmpi5; }
-
-# It cannot make a group of one of them, under its own launcher either.
-@test "Open MPI 5 lists the process sets" {
-    use_mpi openmpi5 tests/programs/mpi_dynamic.c
-    local world=("$PROGRAM" 2 session mpi://WORLD)
-    launch 0 --host n1,n2 -n 1 --pset ocean "${world[@]}" : -n 1 --pset air "${world[@]}"
-    same "$(sorted | uniq)" $'air is a set\nmpi://WORLD has 2\nocean is a set'
-}

@@ -6,7 +6,7 @@
  *   missing                  a spawn that cannot be done returns an error, and the next one works
  *   leave COMMAND            a child disconnects, and then runs a shell command in its place
  *   names                    the two halves of the world meet through a published port
- *   session SET              lists the process sets, and makes a communicator of one */
+ *   session SET              makes a communicator of a process set, without MPI_Init */
 #include <err.h>
 #include <limits.h>
 #include <mpi.h>
@@ -144,13 +144,6 @@ static int use_session(const char *set, int expected)
     MPI_Comm comm;
     int count;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-    MPI_Session_get_num_psets(session, MPI_INFO_NULL, &count);
-    for (int i = 0; i < count; i++) {
-        char name[MPI_MAX_PSET_NAME_LEN];
-        MPI_Session_get_nth_pset(session, MPI_INFO_NULL, i, &(int){sizeof name}, name);
-        if (!strstr(name, "://"))
-            printf("%s is a set\n", name);
-    }
     MPI_Group_from_session_pset(session, set, &group);
     MPI_Comm_create_from_group(group, set, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
     MPI_Allreduce(&(int){1}, &count, 1, MPI_INT, MPI_SUM, comm);

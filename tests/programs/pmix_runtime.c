@@ -235,9 +235,11 @@ static void death(char **arguments)
 {
     (void)arguments;
     listen_for(PMIX_EVENT_PROC_TERMINATED);
+    listen_for(PMIX_ERR_PROC_TERM_WO_SYNC);
     fence();
     if (self.rank + 1 == size)
         raise(SIGKILL);
+    sem_wait(&heard);
     sem_wait(&heard);
     CHECK(heard_from.rank + 1 == size);
 }

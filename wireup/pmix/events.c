@@ -14,12 +14,19 @@ static void on_notified(pmix_status_t status, void *attributes)
     array_release(attributes);
 }
 
+/* In news of a death, Open MPI 5 takes any attribute that is a single process for a dead one. */
+static void add_as_array(void *list, const char *key, const pmix_proc_t *proc)
+{
+    PMIx_Info_list_add(list, key, &(pmix_data_array_t){PMIX_PROC, 1, (void *)proc},
+                       PMIX_DATA_ARRAY);
+}
+
 /* To this host's ranks, or with a target, to those of them that it names. Consumes the list. */
 static void notify(pmix_status_t code, const pmix_proc_t *source, const pmix_proc_t *target,
                    pmix_data_range_t range, void *list)
 {
     if (target)
-        PMIx_Info_list_add(list, PMIX_EVENT_CUSTOM_RANGE, target, PMIX_PROC);
+        add_as_array(list, PMIX_EVENT_CUSTOM_RANGE, target);
     pmix_data_array_t *info = list_to_array(list);
     if (PMIx_Notify_event(code, source, target ? PMIX_RANGE_CUSTOM : range, info->array, info->size,
                           on_notified, info) != PMIX_SUCCESS)
@@ -84,10 +91,13 @@ void events_receive(const struct hub *hub, struct reader *in)
 }
 
 /* Only for handlers that ask for the code by name: a runtime's default one ends the process. */
-static void *about(const pmix_proc_t *proc)
+static void *about(const pmix_proc_t *proc, bool plainly)
 {
     void *list = PMIx_Info_list_start();
-    PMIx_Info_list_add(list, PMIX_EVENT_AFFECTED_PROC, proc, PMIX_PROC);
+    if (plainly)
+        PMIx_Info_list_add(list, PMIX_EVENT_AFFECTED_PROC, proc, PMIX_PROC);
+    else
+        add_as_array(list, PMIX_EVENT_AFFECTED_PROCS, proc);
     list_add_flag(list, PMIX_EVENT_NON_DEFAULT, true);
     return list;
 }
@@ -96,10 +106,10 @@ void events_tell_of_death(const struct exchange *survivors, uint32_t process)
 {
     const pmix_proc_t dead = terms_proc(survivors->hub, process);
     const pmix_proc_t target = terms_rank(survivors->job, PMIX_RANK_WILDCARD);
-    notify(PMIX_EVENT_PROC_TERMINATED, &dead, &target, PMIX_RANGE_CUSTOM, about(&dead));
-    /* Open MPI 5 always listens for this one, and without ULFM it aborts on it. */
-    if (survivors->fault_tolerant)
-        notify(PMIX_ERR_PROC_TERM_WO_SYNC, &dead, &target, PMIX_RANGE_CUSTOM, about(&dead));
+    notify(PMIX_EVENT_PROC_TERMINATED, &dead, &target, PMIX_RANGE_CUSTOM, about(&dead, true));
+    /* Open MPI 5 always listens for this one, and without ULFM it would abort. */
+    notify(PMIX_ERR_PROC_TERM_WO_SYNC, &dead, &target, PMIX_RANGE_CUSTOM,
+           about(&dead, survivors->fault_tolerant));
 }
 
 void events_tell_of_end(const struct hub *hub, const struct exchange_job *job)
@@ -109,7 +119,7 @@ void events_tell_of_end(const struct hub *hub, const struct exchange_job *job)
         return;
     const pmix_proc_t ended = terms_rank(job, PMIX_RANK_WILDCARD);
     const pmix_proc_t parent = terms_proc(hub, job->parent);
-    void *list = about(&ended);
+    void *list = about(&ended, true);
     const pmix_status_t status = job->status ? PMIX_ERR_JOB_NON_ZERO_TERM : PMIX_SUCCESS;
     PMIx_Info_list_add(list, PMIX_JOB_TERM_STATUS, &status, PMIX_STATUS);
     PMIx_Info_list_add(list, PMIX_EXIT_CODE, &job->status, PMIX_INT);

@@ -5,6 +5,7 @@ fuzz_sources = \
 	tests/fuzz/handshake.c \
 	tests/fuzz/request.c \
 	tests/fuzz/targets.c \
+	tests/fuzz/tasks.c \
 	tests/fuzz/world.c \
 	tests/unit/hardware.h \
 	launcher/request/yaml.c \

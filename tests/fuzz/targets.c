@@ -1,9 +1,16 @@
 #include "tests/fuzz/fuzz.h"
 
 const struct target targets[] = {
-    {"options", fuzz_options},     {"host-list", fuzz_host_list}, {"host-file", fuzz_host_file},
-    {"rank-file", fuzz_rank_file}, {"app-file", fuzz_app_file},   {"osc-file", fuzz_osc_file},
-    {"yaml", fuzz_yaml},           {"handshake", fuzz_handshake},
+    {"options", fuzz_options},
+    {"host-list", fuzz_host_list},
+    {"host-file", fuzz_host_file},
+    {"rank-file", fuzz_rank_file},
+    {"app-file", fuzz_app_file},
+    {"osc-file", fuzz_osc_file},
+    {"yaml", fuzz_yaml},
+    {"task-file", fuzz_task_file},
+    {"task-log", fuzz_task_log},
+    {"handshake", fuzz_handshake},
 };
 const size_t target_count = COUNT_OF(targets);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "launcher/plan/plan.h"
+#include "util/loop.h"
 
 #define REQUIRE(condition)                                                                         \
     ((condition)                                                                                   \
@@ -27,11 +28,24 @@ extern const size_t target_count;
 fuzz_fn fuzz_options, fuzz_host_list, fuzz_host_file, fuzz_rank_file, fuzz_app_file, fuzz_osc_file,
     fuzz_yaml;
 fuzz_fn fuzz_task_file, fuzz_task_log;
-fuzz_fn fuzz_handshake;
+fuzz_fn fuzz_handshake, fuzz_head, fuzz_daemon, fuzz_check_in;
 
 bool target_run(const struct target *target, const void *data, size_t size);
 
 /* From here on, every file that is read holds this, whatever its name. */
 void world_set_file(struct span contents);
+
+enum {
+    WORLD_LINKS = 3
+};
+
+struct event_base *world_loop(void);
+
+/* The reading end of a pipe, or -1 if there are enough. Each agent that is started makes one. */
+int world_open_link(void);
+
+/* Empties the buffer into that link, if it is there, and lets the loop act on it. */
+void world_write(uint32_t link, struct evbuffer *bytes);
+void world_close_links(void);
 
 #endif

@@ -1,11 +1,14 @@
 ## Fuzz targets, property tests and the soak.
 
 fuzz_sources = \
+	tests/fuzz/frames.c \
 	tests/fuzz/fuzz.h \
 	tests/fuzz/handshake.c \
 	tests/fuzz/request.c \
+	tests/fuzz/script.c tests/fuzz/script.h \
 	tests/fuzz/targets.c \
 	tests/fuzz/tasks.c \
+	tests/fuzz/wireup.c \
 	tests/fuzz/world.c \
 	tests/unit/hardware.h \
 	launcher/request/yaml.c \
@@ -14,7 +17,7 @@ fuzz_cppflags = $(AM_CPPFLAGS) $(YAML_CFLAGS) $(NETTLE_CFLAGS)
 fuzz_libs = $(YAML_LIBS) $(NETTLE_LIBS) $(EVENT_LIBS)
 ## What world.c stands in for.
 fuzz_wrapped = textfile_load textfile_read module_load local_identify agent_choose \
-	context_transform_names fork clone socket kill
+	context_transform_names child_start part_create fork clone socket kill
 fuzz_ldflags = $(fuzz_wrapped:%=-Wl,--wrap=%)
 
 check_PROGRAMS += tests/fuzz/replay tests/unit/properties

@@ -1,16 +1,11 @@
 #include "tests/fuzz/fuzz.h"
 
 const struct target targets[] = {
-    {"options", fuzz_options},
-    {"host-list", fuzz_host_list},
-    {"host-file", fuzz_host_file},
-    {"rank-file", fuzz_rank_file},
-    {"app-file", fuzz_app_file},
-    {"osc-file", fuzz_osc_file},
-    {"yaml", fuzz_yaml},
-    {"task-file", fuzz_task_file},
-    {"task-log", fuzz_task_log},
-    {"handshake", fuzz_handshake},
+    {"options", fuzz_options},     {"host-list", fuzz_host_list}, {"host-file", fuzz_host_file},
+    {"rank-file", fuzz_rank_file}, {"app-file", fuzz_app_file},   {"osc-file", fuzz_osc_file},
+    {"yaml", fuzz_yaml},           {"task-file", fuzz_task_file}, {"task-log", fuzz_task_log},
+    {"handshake", fuzz_handshake}, {"head", fuzz_head},           {"daemon", fuzz_daemon},
+    {"check-in", fuzz_check_in},
 };
 const size_t target_count = COUNT_OF(targets);
 

@@ -2,13 +2,16 @@
  * a library or start a process. The linker's --wrap sends the calls here. */
 #include "tests/fuzz/fuzz.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "launcher/agents/choice.h"
+#include "launcher/node/part.h"
 #include "launcher/plan/context.h"
 #include "launcher/plan/local.h"
 #include "launcher/request/document.h"
+#include "launcher/tree/child.h"
 #include "util/module.h"
 #include "util/textfile.h"
 
@@ -21,6 +24,8 @@ STAND_IN(module_load);
 STAND_IN(local_identify);
 STAND_IN(agent_choose);
 STAND_IN(context_transform_names);
+STAND_IN(child_start);
+STAND_IN(part_create);
 REAL(textfile_load);
 REAL(textfile_read);
 
@@ -97,4 +102,55 @@ int pretend_context_transform_names(struct job *job, struct error *error)
 {
     (void)job;
     return FAIL(error, "there is no sed here");
+}
+
+static int links[WORLD_LINKS];
+static size_t link_count;
+
+struct event_base *world_loop(void)
+{
+    static struct event_base *loop;
+    struct error error;
+    return loop ? loop : (loop = xchecked(loop_create(&error)));
+}
+
+int world_open_link(void)
+{
+    int ends[2];
+    if (link_count == WORLD_LINKS)
+        return -1;
+    signal(SIGPIPE, SIG_IGN);
+    REQUIRE(pipe2(ends, O_NONBLOCK | O_CLOEXEC) == 0);
+    links[link_count++] = ends[1];
+    return ends[0];
+}
+
+void world_write(uint32_t link, struct evbuffer *bytes)
+{
+    while (link < link_count && evbuffer_write(bytes, links[link]) > 0)
+        event_base_loop(world_loop(), EVLOOP_NONBLOCK);
+    evbuffer_drain(bytes, evbuffer_get_length(bytes));
+}
+
+void world_close_links(void)
+{
+    while (link_count)
+        close(links[--link_count]);
+}
+
+struct child *pretend_child_start(struct event_base *loop, const struct agent *agent,
+                                  struct launch *launch, const struct child_ops *ops, void *tag)
+{
+    (void)agent;
+    struct child *child = child_expect(loop, launch->settings, "host", ops, tag);
+    const int link = world_open_link();
+    REQUIRE(link < 0 || child_adopt(child, "host", link));
+    return child;
+}
+
+struct part *pretend_part_create(struct hub *hub, struct tree *tree, struct view *view,
+                                 watch_fn *progressed, void *owner)
+{
+    (void)hub, (void)tree, (void)view, (void)progressed, (void)owner;
+    return NULL;
 }

@@ -140,6 +140,10 @@ static bool is_oversubscribed(const struct hub *hub, uint32_t more)
 
 static bool admit(struct tenants *tenants, const struct frame *frame)
 {
+    const struct roster *roster = &tenants->roster;
+    const struct job *newest = roster->count ? roster->jobs[roster->count - 1] : NULL;
+    if (newest && frame->job < newest->id + newest->layout.size)
+        return false;
     struct view *view = view_create(frame, tenants->hub->host);
     if (!view)
         return false;

@@ -76,7 +76,8 @@ void job_unpack(struct job *job, struct reader *in)
     job->rows = unpack_u32(in);
     job->columns = unpack_u32(in);
     in->failed |= ranks != job->layout.size || request->settings.offer >= OFFER_COUNT ||
-                  job->id + ranks > LAYOUT_MAX_RANKS || job->preputs.count % 2;
+                  job->id + ranks > LAYOUT_MAX_RANKS || job->preputs.count % 2 ||
+                  (job->rank_slots.count && job->rank_slots.count < ranks);
 }
 
 void job_clear(struct job *job)

@@ -373,7 +373,8 @@ uint32_t tree_grow(struct tree *tree, const struct settings *settings, const str
 static void set_up(struct tree *tree, struct reader *in)
 {
     struct words logins = {0};
-    tree->hosts.first = unpack_u32(in);
+    /* Higher numbers are not hosts, but destinations such as TO_HEAD. */
+    tree->hosts.first = unpack_below(in, TO_NEIGHBOUR - LAYOUT_MAX_NODES);
     unpack_words(in, &logins);
     options_unpack(SCOPE_LAUNCH, &tree->received_settings, in);
     tree->hosts.count = (uint32_t)logins.count;
@@ -393,6 +394,8 @@ static void on_parent_frame(void *owner, const struct frame *frame)
     struct reader in = {.rest = frame->body};
     if (frame->type == FRAME_SETUP && !tree->settings) {
         set_up(tree, &in);
+    } else if (!tree->settings) {
+        tree->ops->parted(tree->owner);
     } else if (frame->type == FRAME_CREDIT) {
         tree->credit += unpack_u32(&in);
         pump(tree);

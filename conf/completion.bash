@@ -1,6 +1,19 @@
 # Bash completion for rollcall's commands. It reads their options from --help.
 # shellcheck disable=SC2154,SC2207 # bash-completion sets $words and $cword
 
+# _rollcall_help PROGRAM VERB: the lines of --help that bear on it.
+_rollcall_help() {
+    case ${1##*/} in
+    rollcall)
+        "$1" --help | sed -En "s/^  $2 \[(--[a-z]+)].*/  \1/p; s/  $2: /  /; /^  --/{/  [a-z]+: /!p}"
+        "$1" --help | grep -q "^  $2 .HOST OPTION" && "${1%rollcall}mpiexec.rollcall" --help all |
+            sed -En '/^Reaching hosts/,/^$/p; /^  (-., )?--(host|ppn|nolocal|verbose)/p'
+        ;;
+    rollcall-*) "$1" --help ;;
+    *) "$1" --help all ;;
+    esac
+}
+
 # Fills $value_of by each option's name, and $spellings with the names as --help has them.
 _rollcall_read_help() {
     local line name
@@ -11,7 +24,7 @@ _rollcall_read_help() {
             name=${name#-}
             value_of[${name#-}]=${BASH_REMATCH[3]# }
         done
-    done < <("$@" 2>/dev/null)
+    done < <(_rollcall_help "$@" 2>/dev/null)
 }
 
 _rollcall_value() {
@@ -30,9 +43,16 @@ _rollcall() {
     local cur prev words cword split at=1 i name spellings=()
     local -A value_of=()
     _init_completion -s -n : || return
-    local program=${words[0]/#\~/$HOME} help=(--help)
-    [[ ${program##*/} == rollcall* ]] || help+=(all)
-    _rollcall_read_help "$program" "${help[@]}"
+    local program=${words[0]/#\~/$HOME} verb=
+    if [[ ${program##*/} == rollcall ]]; then
+        if ((cword == 1)); then
+            name=$("$program" --help | sed -En '/^Examples/q; s/^  ([a-z]+) .*/\1/p')
+            COMPREPLY=($(compgen -W "$name" -- "$cur"))
+            return
+        fi
+        verb=${words[at++]//[^a-z]/}
+    fi
+    _rollcall_read_help "$program" "$verb"
 
     for ((i = 1; i < cword; i++)); do
         [[ ${words[i]} != : ]] || at=$((i + 1))
@@ -52,6 +72,8 @@ _rollcall() {
         _rollcall_value "${value_of[${name:-.}]-}"
     elif ((at == cword)) && [[ $cur == -* ]]; then
         COMPREPLY=($(compgen -W "${spellings[*]}" -- "$cur"))
+    elif [[ $verb == batch ]]; then
+        _filedir
     elif [[ ${program##*/} != rollcall* ]]; then
         [[ ${words[at]} != -- ]] || ((at++))
         # $COMP_WORDS is split at = and : as well, so count the program's words from the end.

@@ -1,11 +1,31 @@
 #compdef mpiexec.rollcall
 # Zsh completion for rollcall's commands. It reads their options from --help.
 
-local line name value help action
-local -a specs topic match mbegin mend
+local program=${(Q)words[1]/#\~/$HOME} text line name value help action
+local -a specs match mbegin mend
 
-if [[ $service != rollcall* ]]; then
-    topic=(all)
+case ${service:t} in
+rollcall)
+    text=$($program --help)
+    if ((CURRENT == 2)); then
+        specs=(${(f)"$(sed -En '/^Examples/q; s/^  ([a-z]+) .*/\1/p' <<<$text)"})
+        _describe command specs
+        return
+    fi
+    name=${words[2]//[^a-z]/}
+    shift words && ((CURRENT--))
+    [[ $name != batch ]] || specs=(':tasks:_files')
+    text=$(
+        sed -En "s/^  $name \[(--[a-z]+)].*/  \1/p; s/  $name: /  /; /^  --/{/  [a-z]+: /!p}" <<<$text
+        grep -q "^  $name .HOST OPTION" <<<$text && ${program%rollcall}mpiexec.rollcall --help all |
+            sed -En '/^Reaching hosts/,/^$/p; /^  (-., )?--(host|ppn|nolocal|verbose)/p'
+    )
+    ;;
+rollcall-*)
+    text=$($program --help)
+    ;;
+*)
+    text=$($program --help all)
     # Each program of a launch has its own options.
     local colon=${words[1,CURRENT-1][(Ie):]}
     if ((colon)); then
@@ -13,10 +33,11 @@ if [[ $service != rollcall* ]]; then
         ((CURRENT -= colon - 1))
     fi
     specs=('(-):program:_command_names -e' '*::argument:_normal')
-fi
+    ;;
+esac 2>/dev/null
 
 # A help text that is on a line of its own joins its option's line.
-for line in ${(f)"${$(_call_program options $words[1] --help $topic 2>/dev/null)//$'\n'   /  }"}; do
+for line in ${(f)${text//$'\n'   /  }}; do
     [[ $line =~ '^  (-[^ ,]+(, -[^ ,]+)*)(( [^ ]+)*) *(.*)' ]] || continue
     value=${match[3]# } help=${match[5]//(#m)[\[\]]/\\$MATCH}
     case $value in

@@ -64,7 +64,17 @@ offers() {
     offers 'mpiexec.rollcall -n 1 ls : --hostf' --hostfile
 }
 
-@test "completion knows the other commands" {
+@test "completion knows rollcall's commands, and the options of each" {
+    touch some.file
+    offers 'rollcall ' 'batch kill ps start stop'
+    offers 'rollcall ps --' '--json --pool'
+    offers 'rollcall batch --res' '--restart --results --resume'
+    offers 'rollcall batch --resume --ppn 2 some' some.file
+    offers 'rollcall start --host' '--host --host-count --hostfile'
+    offers 'rollcall start --agent s' 'sge slurm ssh'
+}
+
+@test "completion knows rollcall-linktest" {
     [[ -x $PREFIX/bin/rollcall-linktest ]] || skip "rollcall was built without libfabric"
     offers 'rollcall-linktest --t' '--threshold --timeout'
 }

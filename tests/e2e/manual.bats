@@ -154,7 +154,7 @@ run_examples() {
     launch 0 --help all
     while read -r name; do
         grep -qE -- "-$name( |,|$)" <<<"$output" || { echo "there is no $name" && false; }
-    done < <(grep -oP '\bFl \K-[a-z-]+' "$PREFIX/share/man/man1/mpiexec.rollcall.1" | sort -u)
+    done < <(grep -oP '\bFl -\K[a-z-]+' "$PREFIX/share/man/man1/mpiexec.rollcall.1" | sort -u)
 }
 
 @test "rollcall.yaml(5) lists the keys that a program may have, and every long option is a key" {

@@ -6,6 +6,7 @@ prefix_from_bindir = $(shell realpath -ms --relative-to='$(bindir)' '$(prefix)')
 sysconfdir_from_prefix = $(shell realpath -ms --relative-base='$(prefix)' '$(sysconfdir)')
 
 AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/wireup/client -D_GNU_SOURCE $(EVENT_CFLAGS) \
+	$(HWLOC_CFLAGS) \
 	-DMODULES_FROM_BINDIR='"$(modules_from_bindir)"' \
 	-DPREFIX_FROM_BINDIR='"$(prefix_from_bindir)"' \
 	-DSYSCONFDIR_FROM_PREFIX='"$(sysconfdir_from_prefix)"' \
@@ -77,10 +78,12 @@ liblauncher_la_SOURCES = \
 	launcher/head/names.c launcher/head/names.h \
 	launcher/head/report.c launcher/head/report.h \
 	launcher/head/services.c launcher/head/services.h \
+	launcher/head/timing.c launcher/head/timing.h \
 	launcher/head/verdict.c launcher/head/verdict.h \
 	launcher/node/command.c launcher/node/command.h \
 	launcher/node/daemon.c launcher/node/daemon.h \
 	launcher/node/feed.c launcher/node/feed.h \
+	launcher/node/hardware.c launcher/node/hardware.h \
 	launcher/node/jobdir.c launcher/node/jobdir.h \
 	launcher/node/keeper.c launcher/node/keeper.h \
 	launcher/node/lines.c launcher/node/lines.h \
@@ -153,7 +156,6 @@ pmix_la_LDFLAGS = $(module_ldflags)
 pmix_la_LIBADD = libexchange.la libutil.la $(PMIX_LIBS) $(EVENT_LIBS)
 
 topology_la_SOURCES = launcher/plan/topology.c launcher/plan/topology.h
-topology_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
 topology_la_LDFLAGS = $(module_ldflags)
 topology_la_LIBADD = libutil.la $(HWLOC_LIBS) $(EVENT_LIBS)
 

@@ -26,8 +26,9 @@ check-local: stage $(check_PROGRAMS) $(check_LTLIBRARIES)
 bench: stage
 	@TESTBED_HOSTS=16 $(srcdir)/tests/testbed/sandbox '$(staged)' \
 		$(abs_srcdir)/tests/bench/launch '$(BENCH)'
-	@case '$(BENCH)' in ''|pool) $(srcdir)/tests/testbed/sandbox '$(staged)' \
-		$(abs_srcdir)/tests/bench/pool;; esac
+	@for name in scale pool; do case '$(BENCH)' in ''|$$name) \
+		$(srcdir)/tests/testbed/sandbox '$(staged)' $(abs_srcdir)/tests/bench/$$name || exit;; \
+	esac; done
 if HAVE_LIBFABRIC
 	@test -n '$(BENCH)' || PREFIX='$(staged)' $(abs_srcdir)/tests/bench/fabric
 endif

@@ -129,6 +129,12 @@ size_t channel_backlog(const struct channel *channel)
     return evbuffer_get_length(channel->output);
 }
 
+void channel_push(struct channel *channel)
+{
+    if (!channel->held && channel_backlog(channel))
+        evbuffer_write(channel->output, channel->out);
+}
+
 void channel_hold(struct channel *channel, bool held)
 {
     channel->held = held;

@@ -27,6 +27,9 @@ struct evbuffer *channel_input(struct channel *channel);
 struct evbuffer *channel_output(struct channel *channel);
 size_t channel_backlog(const struct channel *channel);
 
+/* Writes what it can now, for one who is about to keep the loop busy. Calls nothing back. */
+void channel_push(struct channel *channel);
+
 /* While held, output piles up. */
 void channel_hold(struct channel *channel, bool held);
 

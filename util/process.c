@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "util/fd.h"
@@ -145,8 +146,11 @@ static struct {
     size_t size;
 } arguments;
 
+static struct timespec birth;
+
 void process_note_arguments(int argc, char **argv)
 {
+    clock_gettime(CLOCK_MONOTONIC, &birth);
     arguments.start = argv[0];
     arguments.size = (size_t)(strchr(argv[argc - 1], '\0') - argv[0]);
 }
@@ -156,6 +160,13 @@ void process_rename(const char *name)
     prctl(PR_SET_NAME, name);
     memset(arguments.start, 0, arguments.size);
     memcpy(arguments.start, name, strnlen(name, arguments.size));
+}
+
+double process_age_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)(now.tv_sec - birth.tv_sec) * 1e3 + (double)(now.tv_nsec - birth.tv_nsec) / 1e6;
 }
 
 char *process_describe_end(int wait_status)

@@ -58,6 +58,9 @@ char *process_own_path(void);
 void process_note_arguments(int argc, char **argv);
 void process_rename(const char *name);
 
+/* Since main noted its arguments. */
+double process_age_ms(void);
+
 /* "exited with status 3" or "was killed by SIGKILL". The caller frees it. */
 char *process_describe_end(int wait_status);
 

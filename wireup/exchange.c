@@ -7,6 +7,8 @@ struct exchange_state {
     uint32_t idlest;
     uint32_t idlest_inits;
     bool stranded;
+    uint32_t seen_count;
+    bool exchanged;
     struct watch *stall;
     bool stall_timed; /* it is only ever started once */
 };
@@ -89,6 +91,12 @@ static void check_stranded(struct exchange *exchange, const struct rank_progress
     exchange->hub->ops->stranded(exchange->hub->owner, exchange->job->id + state->idlest);
 }
 
+static void reach(const struct exchange *exchange, enum milestone milestone)
+{
+    if (exchange->ops->reached)
+        exchange->ops->reached(exchange->owner, milestone);
+}
+
 void exchange_rank_init(struct exchange *exchange, uint32_t rank, enum collective_kind kind)
 {
     struct rank_progress *progress = progress_of(exchange, rank);
@@ -103,6 +111,11 @@ void exchange_rank_wait(struct exchange *exchange, uint32_t rank, enum collectiv
     struct rank_progress *progress = progress_of(exchange, rank);
     progress->waiting = true;
     progress->kind = kind;
+    if (!progress->seen && ++state->seen_count == 1)
+        reach(exchange, MILESTONE_FIRST_IN);
+    if (!progress->seen && state->seen_count == exchange->job->local_size)
+        reach(exchange, MILESTONE_ALL_IN);
+    progress->seen = true;
     if (!state->stall_timed)
         timer_start(state->stall, exchange->job->warn_after_ms);
     state->stall_timed = true;
@@ -129,11 +142,19 @@ void exchange_fail(struct exchange *exchange, const char *format, ...)
 void exchange_release(struct exchange *exchange, const struct rankset *members)
 {
     const struct exchange_job *job = exchange->job;
+    struct exchange_state *state = exchange->state;
+    uint32_t released = 0;
     for (uint32_t i = 0; i < job->local_size; i++) {
         if (rankset_has(members, job->id + job->local_ranks[i])) {
-            exchange->state->ranks[i].waiting = false;
-            watch_stop(exchange->state->stall);
+            state->ranks[i].waiting = false;
+            released++;
         }
+    }
+    if (released)
+        watch_stop(state->stall);
+    if (released && !state->exchanged && rankset_equal(members, &exchange->world)) {
+        state->exchanged = true;
+        reach(exchange, MILESTONE_EXCHANGED);
     }
 }
 

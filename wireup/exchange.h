@@ -5,6 +5,15 @@
 
 #include "wireup/hub.h"
 
+/* How far a host's ranks have come in their first exchange. */
+enum milestone {
+    MILESTONE_READY, /* to be started */
+    MILESTONE_FIRST_IN,
+    MILESTONE_ALL_IN,
+    MILESTONE_EXCHANGED,
+    MILESTONES,
+};
+
 /* The way out, to the ranks' processes and to the head. */
 struct exchange_ops {
     /* A rank asks to end the job. `quiet` if it does not regard that as an abort. */
@@ -17,6 +26,10 @@ struct exchange_ops {
     /* Has a file that is outside the job's directory removed with it. */
     void (*remove_later)(void *owner, const char *path);
     int (*check_address)(void *owner, struct span address, struct error *error);
+    /* The rest are optional. */
+    void (*reached)(void *owner, enum milestone milestone);
+    /* A file with the host's hardware as hwloc's XML, or NULL. It lasts as long as the job. */
+    const char *(*topology_file)(void *owner);
 };
 
 /* How far a rank has come. */
@@ -25,6 +38,7 @@ struct rank_progress {
     bool initialized;          /* and has not finalized since */
     bool waiting;              /* in a collective, or since init with none completed */
     enum collective_kind kind; /* of what it waits in */
+    bool seen;                 /* it has ever waited */
     bool exited;
 };
 

@@ -7,6 +7,7 @@
 #include "launcher/head/input.h"
 #include "launcher/head/report.h"
 #include "launcher/head/services.h"
+#include "launcher/head/timing.h"
 #include "launcher/node/outfile.h"
 
 enum {
@@ -41,6 +42,7 @@ struct head {
     struct tree *tree;
     struct jobs *jobs;
     struct input input;
+    struct timing *timing; /* NULL without --timing */
 
     enum stage stage;
     struct watch *next_stage;
@@ -165,6 +167,16 @@ static void report_leftovers(struct head *head)
     free(others);
 }
 
+static void report_timing(const struct head *head)
+{
+    struct words lines = {0};
+    if (head->timing)
+        timing_report(head->timing, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        head->ops->message(head->client, lines.items[i]);
+    words_clear(&lines);
+}
+
 static void begin_finishing(struct head *head)
 {
     head->finishing = true;
@@ -201,6 +213,7 @@ static void on_step(void *owner)
         head->finished = true;
         report(head);
         report_leftovers(head);
+        report_timing(head);
         head->ops->finished(head->client);
     }
 }
@@ -250,6 +263,8 @@ static void on_frame(void *owner, const struct frame *frame)
 {
     struct head *head = owner;
     struct reader in = {.rest = frame->body};
+    if (head->timing)
+        timing_note_frame(head->timing, frame);
     switch (frame->type) {
     case FRAME_OUTPUT:
         on_output(head, frame->job, &in);
@@ -372,11 +387,14 @@ struct head *head_create(struct event_base *loop, const struct plan *plan, struc
         .timeout = timer_new(loop, on_timeout, head),
         .report_due = timer_new(loop, report, head),
         .step = timer_new(loop, on_step, head),
+        .timing = settings->timing && !survey ? timing_create(job) : NULL,
         .has_room = true,
     };
     verdict_init(&head->verdict, job->layout.size, settings);
     head->tree =
         tree_create_root(loop, settings, &plan->logins, plan->first_is_local, &tree_ops, head);
+    if (head->timing)
+        timing_note_agents(head->timing);
     head->jobs = jobs_create(loop, head->tree, plan, &head->verdict, say, head);
     input_init(&head->input, head->tree, job);
     for (size_t i = 0; i < plan->notes.count; i++)
@@ -394,6 +412,7 @@ void head_destroy(struct head *head)
         return;
     tree_destroy(head->tree);
     jobs_destroy(head->jobs);
+    timing_destroy(head->timing);
     verdict_clear(&head->verdict);
     watch_destroy(head->next_stage);
     watch_destroy(head->timeout);

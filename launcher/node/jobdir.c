@@ -14,7 +14,7 @@
 /* The name of a symbolic link whose target is to be removed along with it. */
 static const char adopted[] = "rollcall-adopted.";
 
-static bool is_private(const char *directory)
+bool jobdir_is_private(const char *directory)
 {
     struct stat status;
     return directory && lstat(directory, &status) == 0 && S_ISDIR(status.st_mode) &&
@@ -26,7 +26,7 @@ char *jobdir_create(struct error *error)
     /* An enclosing job kills our keeper along with the rest, so its keeper must be able to clean
      * up for ours. TMPDIR comes last, because it may be on a network file system. */
     const char *outer = getenv(JOBDIR_VARIABLE);
-    const char *const places[] = {is_private(outer) ? outer : NULL, "/dev/shm", "/tmp",
+    const char *const places[] = {jobdir_is_private(outer) ? outer : NULL, "/dev/shm", "/tmp",
                                   getenv("TMPDIR")};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         if (!places[i] || *places[i] != '/')

@@ -2,9 +2,14 @@
 #ifndef LAUNCHER_NODE_JOBDIR_H
 #define LAUNCHER_NODE_JOBDIR_H
 
+#include <stdbool.h>
+
 #include "util/error.h"
 
 #define JOBDIR_VARIABLE "ROLLCALL_JOB_DIR"
+
+/* Whether it is a directory of our user's that nobody else can enter. May be NULL. */
+bool jobdir_is_private(const char *directory);
 
 /* The caller frees the path. */
 char *jobdir_create(struct error *error);

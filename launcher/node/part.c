@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "launcher/node/feed.h"
+#include "launcher/node/hardware.h"
 #include "launcher/node/jobdir.h"
 #include "launcher/node/seating.h"
 #include "launcher/node/variables.h"
@@ -59,6 +60,27 @@ static int on_check_address(void *owner, struct span address, struct error *erro
     return backend && backend->check_address
                ? backend->check_address(address.data, address.size, error)
                : 0;
+}
+
+static void on_reached(void *owner, enum milestone milestone)
+{
+    const struct part *part = owner;
+    if (!part->job->request.settings.timing)
+        return;
+    struct evbuffer *body = evbuffer_new();
+    pack_u32(body, part->view->shown.node);
+    pack_u32(body, milestone);
+    tell_head(part, FRAME_MILESTONE, body);
+    /* Starting ranks or libpmix takes a while, which is not to count for this step. */
+    tree_push(part->tree);
+}
+
+static const char *on_topology_wanted(void *owner)
+{
+    struct part *part = owner;
+    if (!part->topology_file)
+        part->topology_file = hardware_file(&part->env);
+    return *part->topology_file ? part->topology_file : NULL;
 }
 
 static void on_output_progress(void *owner)
@@ -132,6 +154,7 @@ static int offer_wireup(struct part *part, struct error *error)
 void part_start(struct part *part)
 {
     struct error error;
+    on_reached(part, MILESTONE_READY);
     if (part->seating && offer_wireup(part, &error) < 0)
         on_host_failure(part, error.text);
     else if (part->seating && !part->job->request.settings.dry_run)
@@ -148,6 +171,8 @@ struct part *part_create(struct hub *hub, struct tree *tree, struct view *view,
         .print = on_print,
         .remove_later = on_remove_later,
         .check_address = on_check_address,
+        .reached = on_reached,
+        .topology_file = on_topology_wanted,
     };
     static const struct streams_ops streams_ops = {on_output_progress, on_host_failure};
     static const struct ranks_ops ranks_ops = {on_prepare_rank, on_all_started, on_rank_ended,
@@ -197,6 +222,7 @@ void part_destroy(struct part *part)
     if (part->job->spawn)
         jobdir_remove(part->directory);
     env_clear(&part->env);
+    free(part->topology_file);
     free(part->directory);
     free(part);
 }

@@ -13,6 +13,7 @@ struct part {
     const struct job *job;
     const struct backend *backend;
     char *directory;
+    char *topology_file; /* NULL until it is wanted */
     struct env env;
     struct exchange *exchange;
     struct wireup *wireup; /* NULL if the host could not be set up, or the job is over */

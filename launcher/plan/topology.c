@@ -141,4 +141,16 @@ static void clear(struct topology *topology)
     *topology = (struct topology){0};
 }
 
-MODULE_EXPORT const struct topology_module rollcall_topology_module = {load, clear};
+static bool save(const char *path)
+{
+    hwloc_topology_t machine;
+    if (hwloc_topology_init(&machine) < 0)
+        return false;
+    hwloc_topology_set_io_types_filter(machine, HWLOC_TYPE_FILTER_KEEP_ALL);
+    const bool saved = hwloc_topology_load(machine) == 0 && hwloc_topology_is_thissystem(machine) &&
+                       hwloc_topology_export_xml(machine, path, 0) == 0;
+    hwloc_topology_destroy(machine);
+    return saved;
+}
+
+MODULE_EXPORT const struct topology_module rollcall_topology_module = {load, clear, save};

@@ -40,6 +40,8 @@ struct topology_module {
      * as it is, and not cut down to the CPUs that we have. */
     int (*load)(struct topology *topology, bool with_gpus, bool imagined, struct error *error);
     void (*clear)(struct topology *topology);
+    /* Writes all that hwloc can find, as its XML. */
+    bool (*save)(const char *path);
 };
 
 static inline bool topology_starts_object(const struct topology *topology, size_t cpu,

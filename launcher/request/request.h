@@ -91,6 +91,7 @@ struct settings {
     bool dry_run;
     bool json;
     bool report_bindings;
+    bool timing;
     bool show_config;
     bool verbose;
     bool help;

@@ -208,6 +208,8 @@ const struct option options[] = {
      .help = "show that as JSON"},
     {.name = "report-bindings", .type = &flag_type, LAUNCH(report_bindings),
      .help = "draw each rank's CPUs on its host's sockets"},
+    {.name = "timing", .type = &flag_type, LAUNCH(timing), .flags = OPTION_NOT_INHERITED,
+     .help = "say where the launch's time went"},
     {.name = "verbose", .aliases = "v", .type = &flag_type, LAUNCH(verbose),
      .help = "say where ranks run and how hosts are reached"},
     {.name = "show-config", .type = &flag_type, LAUNCH(show_config),

@@ -3,7 +3,7 @@
 #ifndef LAUNCHER_TREE_FRAME_H
 #define LAUNCHER_TREE_FRAME_H
 
-#include "wireup/hub.h"
+#include "wireup/exchange.h"
 
 /* Both ends must agree on this exactly. Raise the number when any body changes. */
 #define LINK_VERSION PACKAGE_VERSION "/1"
@@ -32,6 +32,7 @@ enum frame_type {
 
     /* To the head. */
     FRAME_STARTED,    /* node; for each of its ranks the rank, pid, and file if that is new */
+    FRAME_MILESTONE,  /* node, enum milestone: for --timing */
     FRAME_OUTPUT,     /* rank, enum stream_kind, raw bytes */
     FRAME_EXIT,       /* struct rank_exit */
     FRAME_ABORT,      /* rank, code, whether quiet, reason */

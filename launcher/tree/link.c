@@ -160,6 +160,12 @@ size_t link_backlog(const struct link *link)
     return link->channel ? channel_backlog(link->channel) : evbuffer_get_length(link->early);
 }
 
+void link_push(struct link *link)
+{
+    if (link && link->channel)
+        channel_push(link->channel);
+}
+
 unsigned link_beat(struct link *link)
 {
     if (!link->greeted)

@@ -32,6 +32,7 @@ void link_attach(struct link *link, int fd);
 /* For whole frames. Do not keep the pointer. */
 struct evbuffer *link_output(struct link *link);
 size_t link_backlog(const struct link *link);
+void link_push(struct link *link);
 
 /* One beat of the heart: tells the other end that we are alive, and returns for how many beats in
  * a row it has been silent. Counting beats, not time, forgives the time that we were stopped. */

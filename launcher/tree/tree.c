@@ -547,6 +547,13 @@ void tree_broadcast(struct tree *tree, enum frame_type type, struct span body)
     pass_up(tree, &(struct frame){type, EVERY_JOB, TO_ALL, body});
 }
 
+void tree_push(struct tree *tree)
+{
+    link_push(tree->parent);
+    for (size_t i = 0; i < tree->branch_count; i++)
+        link_push(child_link(tree->branches[i]->child));
+}
+
 void tree_send_output(struct tree *tree, uint32_t job, struct span body)
 {
     pass_output(tree, &(struct frame){FRAME_OUTPUT, job, TO_HEAD, body});

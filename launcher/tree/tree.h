@@ -56,6 +56,9 @@ PRINTF_LIKE(3, 4) void tree_say(struct tree *tree, enum frame_type type, const c
 /* A daemon's way to reach every daemon, itself included: the frame turns round at the head. */
 void tree_broadcast(struct tree *tree, enum frame_type type, struct span body);
 
+/* Sends now what would go at the end of this turn of the loop. */
+void tree_push(struct tree *tree);
+
 /* Output moves up only as far as it has credit; other frames pass it. Produce no more while there
  * is no room. The head says for itself whether it has room. */
 void tree_send_output(struct tree *tree, uint32_t job, struct span body);

@@ -9,6 +9,8 @@ MPIEXEC=$PREFIX/bin/mpiexec.rollcall
 BUILT=$TESTBED/work/built
 MPI_ROOT=${TEST_MPI_ROOT:-/var/tmp/rollcall-mpi}
 export PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig LD_LIBRARY_PATH=$PREFIX/lib
+# The topology is kept there, and not in the /tmp that n0 shares with the machine.
+export XDG_RUNTIME_DIR=$TESTBED/work
 
 # Every test has a directory of its own that all hosts share, and must leave nothing behind.
 setup() {

@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "util/process.h"
 
 /* libpmix 4 keeps its own timer running on all but a fence, and does not survive an answer after
  * that has gone off. So ours go off earlier, and an answer that is still too late is dropped. */
@@ -13,17 +14,11 @@ enum {
     HAS_OWN_TIMER = PMIX_VERSION_MAJOR < 5,
 };
 
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 static bool is_too_late(const struct upcall *upcall)
 {
     return HAS_OWN_TIMER && upcall->timeout_ms &&
-           now_ms() > upcall->since_ms + upcall->timeout_ms + EARLIER_MS - MARGIN_MS;
+           (uint64_t)process_age_ms() >
+               upcall->since_ms + upcall->timeout_ms + EARLIER_MS - MARGIN_MS;
 }
 
 /* Within one job, a fence that has lost a member ends the launch, unless the job expects faults. */
@@ -61,7 +56,7 @@ static struct upcall *prepare(const pmix_proc_t procs[], size_t proc_count,
     const pmix_value_t *local = info_find(info, info_count, PMIX_LOCAL_COLLECTIVE_STATUS);
     upcall->status = local ? local->data.status : PMIX_SUCCESS;
     upcall->text = tag;
-    upcall->since_ms = now_ms();
+    upcall->since_ms = (uint64_t)process_age_ms();
     upcall->timeout_ms = 1000ULL * info_number(info, info_count, PMIX_TIMEOUT);
     if (upcall->timeout_ms && tag && HAS_OWN_TIMER)
         upcall->timeout_ms -= EARLIER_MS;

@@ -62,6 +62,13 @@ static int start(struct pmix_face *face, struct error *error)
         return FAIL_ERRNO(error, "cannot serve PMIx to %u ranks", face->exchange->job->local_size);
     if (libpmix)
         return 0;
+    const struct exchange *exchange = face->exchange;
+    const char *topology = exchange->ops->topology_file(exchange->owner);
+    if (topology) {
+        env_default(&face->settings, "PMIX_MCA_pmix_hwloc_topo_file", "%s", topology);
+        /* To read XML hwloc needs none of its plugins, which take milliseconds to load. */
+        env_set(&face->settings, "HWLOC_PLUGINS_PATH", "/nonexistent");
+    }
     export_settings(&face->settings);
     const struct pmix_module *module = module_load("pmix", error);
     if (!module || module->start(face->exchange, error) < 0)

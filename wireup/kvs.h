@@ -1,5 +1,5 @@
-/* A job's key-value store, as one host sees it. What is put here reaches the other hosts when
- * the news is passed through a collective. */
+/* A job's key-value store, as one host sees it. What is put here reaches other hosts when the
+ * news is passed through a collective. */
 #ifndef WIREUP_KVS_H
 #define WIREUP_KVS_H
 
@@ -13,10 +13,11 @@ void kvs_destroy(struct kvs *kvs);
 void kvs_put(struct kvs *kvs, const char *key, const char *value);
 const char *kvs_get(const struct kvs *kvs, const char *key);
 
-/* Moves out what has been put since the last call. */
-void kvs_take_news(struct kvs *kvs, struct evbuffer *out);
+/* What has been put here is news until it is forgotten, which is for when all hosts get it. */
+void kvs_pack_news(const struct kvs *kvs, struct evbuffer *out);
+void kvs_forget_news(struct kvs *kvs);
 
-/* Stores the news of any number of hosts. */
+/* Stores the news of any number of hosts. A value never gives way to one that it has replaced. */
 void kvs_merge(struct kvs *kvs, struct span news);
 
 #endif

@@ -1,4 +1,4 @@
-/* PMI-1's two transports: a socket that the rank inherits, or a port that it connects to. */
+/* PMI's two transports: a socket that the rank inherits, or a port that it connects to. */
 #include "wireup/face.h"
 
 #include <stdlib.h>
@@ -61,6 +61,9 @@ static void *create(struct exchange *exchange, struct env *env, struct error *er
         (struct pmi_face){.exchange = exchange, .server = pmi_server_create(exchange, output_of)};
     /* MPICH 5 aborts if it sees PMIx offered as well and is left to choose. */
     env_default(env, "MPIR_CVAR_PMI_VERSION", "1");
+    /* MPICH then looks for its parent's port, which a tool's job has none of. */
+    if (exchange->job->parent != NOBODY)
+        env_set(env, "PMI_SPAWNED", "1");
     return face;
 }
 
@@ -84,6 +87,12 @@ static void settle(void *state, uint32_t rank)
         if (pmi_client_rank(each->client) == (int)rank)
             channel_poll(each->channel);
     }
+    pmi_server_note_exit(face->server, rank);
+}
+
+static void mourn(void *state, uint32_t process)
+{
+    pmi_server_mourn(((struct pmi_face *)state)->server, process);
 }
 
 static int give_descriptor(void *state, uint32_t rank, struct env *env, int *fd,
@@ -104,6 +113,7 @@ const struct face pmi_descriptor_face = {
     .destroy = destroy,
     .prepare_rank = give_descriptor,
     .settle = settle,
+    .mourn = mourn,
 };
 
 static void on_accepted(void *face, int fd)
@@ -135,4 +145,5 @@ const struct face pmi_port_face = {
     .destroy = destroy,
     .prepare_rank = give_id,
     .settle = settle,
+    .mourn = mourn,
 };

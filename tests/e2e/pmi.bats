@@ -1,0 +1,68 @@
+#!/usr/bin/env bats
+# PMI-2, and what PMI-1 has beyond wire-up: spawn, names, group barriers and news of the dead.
+# shellcheck disable=SC2016,SC2154
+
+load common
+load dynamic
+
+# With UCX, MPICH's default, the address of a host with two networks does not fit in a port's name.
+export MPIR_CVAR_CH4_NETMOD=ofi
+
+use_slurms_client() {
+    PROGRAM=$BUILT/pmi2_client
+    [[ -x $PROGRAM ]] || cc "$SOURCE/tests/programs/pmi2_client.c" -o "$PROGRAM" -lpmi2
+}
+
+@test "Slurm's PMI-2 client has the store, the ring, names and attributes, across hosts" {
+    local offer
+    use_slurms_client
+    for offer in auto port; do
+        launch 0 --pmi $offer --usize 9 --host n1:2,n2:2,n0:1 "$PROGRAM" 5 exchange
+        same "$(sorted)" "$(printf 'rank %s follows %s in (vector,(0,2,2),(2,1,1)) of 9\n' 0 0 1 0 2 2 3 2 4 4)"
+    done
+}
+
+@test "Slurm's PMI-2 client spawns" {
+    use_slurms_client
+    launch 0 --host n1,n2 -n 1 "$PROGRAM" 1 spawn
+    same "$(sorted)" $'child 0 got a; b\nchild 1 got a; b\nspawned .1'
+}
+
+@test "a PMI-2 abort ends the job with its message" {
+    use_slurms_client
+    launch 1 --host n1,n2 "$PROGRAM" 2 abort
+    contains "$stderr" "mpiexec: rank 1 on n2 "
+    contains "$stderr" "no input; giving up"
+    launch 1 --host n1,n2 "$PROGRAM" 2 quit
+    contains "$stderr" "mpiexec: rank 1 on n2 exited with status 0"
+    contains "$stderr" "no input; giving up"
+}
+
+@test "MPICH 5 spawns across hosts" { spawns_across_hosts mpich5; }
+@test "MPICH 5 heeds host and wdir" { heeds_info mpich5; }
+@test "the launch waits for MPICH 5's children" { waits_for_children mpich5; }
+@test "a spawn of MPICH 5's returns its error" { returns_an_error mpich5; }
+@test "MPICH 5 publishes, connects and accepts" { meets_by_name mpich5; }
+@test "MPICH 5 has sessions" { has_sessions mpich5; }
+@test "MVAPICH spawns across hosts" { spawns_across_hosts mvapich; }
+@test "Intel MPI spawns across hosts" { spawns_across_hosts impi; }
+
+@test "MPICH 5 heeds path, through a port too" {
+    use_mpi mpich5 tests/programs/mpi_dynamic.c
+    mkdir bin
+    ln -s "$PROGRAM" bin/only-on-the-path
+    launch 0 --pmi port --host n1,n2 -n 1 "$PROGRAM" 1 spawn 1 "path=$WORK/bin"
+    contains "$output" "child 0/1 app 0 'two words' on n2"
+}
+
+@test "a session of MPICH 5's needs only the ranks in its group" {
+    use_mpi mpich5 tests/programs/mpi_dynamic.c
+    launch 0 --host n1,n2 -n 2 "$PROGRAM" 1 session mpi://SELF
+    same "$output" $'mpi://SELF has 1\nmpi://SELF has 1'
+}
+
+@test "under --keep-going, MPICH 5 learns who has died" {
+    use_mpi mpich5 tests/programs/mpi_mourner.c
+    launch 137 --keep-going --host n1:2,n2:1,n3:1 "$PROGRAM" 4
+    same "$(sorted)" $'rank 0 misses 1 and 2\nrank 3 misses 1 and 2'
+}

@@ -1,0 +1,134 @@
+/* The inside of the PMI server. version1.c and version2.c read requests and word the answers; the
+ * other files serve both. */
+#ifndef WIREUP_PMI_ENGINE_H
+#define WIREUP_PMI_ENGINE_H
+
+#include <sys/queue.h>
+
+#include "wireup/kvs.h"
+#include "wireup/pmi/server.h"
+
+enum {
+    PMI_MAX_NAME = 256,
+    PMI_MAX_KEY = 64,
+    PMI_MAX_VALUE = 1024,
+};
+
+struct pmi_server {
+    struct exchange *exchange;
+    pmi_output_fn *output;
+    struct kvs *kvs;
+    struct kvs *node_attributes;
+    struct rankset exited; /* of this host's ranks */
+    struct rankset dead;   /* of the job's */
+    LIST_HEAD(, pmi_barrier) barriers;
+    LIST_HEAD(, pmi_request) deferred;
+    bool used;
+};
+
+struct pmi_client {
+    struct pmi_server *server;
+    void *connection;
+    int rank;
+    bool ignored;
+    /* Serves the first message. False if it has not all come. */
+    bool (*read)(struct pmi_client *client, struct evbuffer *input);
+    struct pmi_spawn *spawn; /* PMI-1's, which takes many lines */
+    bool doubles_semicolons; /* in PMI-2's values */
+};
+
+struct pmi_request;
+
+/* Either may be NULL. A problem is one word. */
+typedef void pmi_answer_fn(const struct pmi_request *request, const char *problem,
+                           const char *value);
+
+struct pmi_command {
+    const char *name;
+    void (*serve)(struct pmi_request *request);
+    pmi_answer_fn *answer;
+    const char *reply;     /* its name, in PMI-1 */
+    const char *value_key; /* the reply's field for the value */
+};
+
+struct pmi_field {
+    const char *key;
+    const char *value;
+};
+
+struct pmi_request {
+    struct pmi_client *client;
+    const struct pmi_command *command;
+    struct pmi_field *fields; /* not kept if it is deferred */
+    size_t field_count;
+    const char *tag; /* to give back, so that the client's threads can tell answers apart */
+
+    /* What a deferred one waits for, unless that is the head. */
+    const struct pmi_barrier *barrier;
+    char *attribute;
+    LIST_ENTRY(pmi_request) link;
+};
+
+/* version1.c, version2.c */
+bool pmi_read_version1(struct pmi_client *client, struct evbuffer *input);
+bool pmi_read_version2(struct pmi_client *client, struct evbuffer *input);
+
+/* server.c */
+struct evbuffer *pmi_output(const struct pmi_client *client);
+void pmi_breach(struct pmi_client *client, const char *what, const char *detail);
+bool pmi_take_rank(struct pmi_client *client, const char *id);
+void pmi_init(const struct pmi_client *client);
+void pmi_finalize(struct pmi_request *request);
+void pmi_abort(struct pmi_client *client, const char *code, const char *message);
+
+/* request.c */
+void pmi_add_field(struct pmi_request *request, const char *key, const char *value);
+const char *pmi_field(const struct pmi_request *request, const char *key);
+void pmi_answer(const struct pmi_request *request, const char *problem, const char *value);
+
+/* Returns a copy that lasts until it is concluded or its client goes. */
+struct pmi_request *pmi_defer(const struct pmi_request *request);
+void pmi_conclude(struct pmi_request *deferred, const char *problem, const char *value);
+void pmi_drop_deferred(const struct pmi_client *client);
+
+/* Defers it, and asks the head. `done` gets the deferred request. Frees the body. */
+void pmi_call(const struct pmi_request *request, enum service service, struct evbuffer *body,
+              result_fn *done);
+
+/* The body may conclude the request. */
+#define EACH_DEFERRED(request, server)                                                             \
+    for (struct pmi_request *request = LIST_FIRST(&(server)->deferred), *next_;                    \
+         (request) && (next_ = LIST_NEXT(request, link), true); (request) = next_)
+
+/* store.c. These read the fields `key` and `value`. A key that is missing has no value and no
+ * problem. `job` may be NULL for the client's own. */
+void pmi_put(const struct pmi_request *request, const char *job);
+void pmi_get(const struct pmi_request *request, const char *job);
+void pmi_get_job_attribute(struct pmi_request *request);
+void pmi_put_node_attribute(struct pmi_request *request);
+void pmi_get_node_attribute(const struct pmi_request *request, bool wait);
+void pmi_end_vain_waits(struct pmi_server *server);
+
+/* barrier.c. The members are processes, and the tag may be NULL. */
+void pmi_enter_barrier(const struct pmi_request *request, const struct rankset *members,
+                       const char *tag);
+void pmi_report_for_roll_call(const struct pmi_client *client);
+void pmi_clear_barriers(struct pmi_server *server);
+
+/* names.c */
+void pmi_publish(struct pmi_request *request);
+void pmi_look_up(struct pmi_request *request);
+void pmi_unpublish(struct pmi_request *request);
+
+/* spawn.c. A spawn is built from the fields of either version, in the order that they come. */
+struct pmi_spawn *pmi_spawn_create(void);
+void pmi_spawn_destroy(struct pmi_spawn *spawn);
+void pmi_spawn_add(struct pmi_spawn *spawn, const char *key, const char *value);
+
+/* For PMI-1. True after the last line. */
+bool pmi_spawn_add_line(struct pmi_spawn *spawn, const char *line);
+
+/* Destroys the spawn. The answer's value is the new job's name. */
+void pmi_spawn_submit(struct pmi_spawn *spawn, const struct pmi_request *request);
+
+#endif

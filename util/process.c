@@ -134,6 +134,14 @@ char *process_find(const char *name, const char *search, int directory)
     return NULL;
 }
 
+uint32_t process_count_cpus(void)
+{
+    cpu_set_t allowed[16];
+    return sched_getaffinity(0, sizeof allowed, allowed) == 0
+               ? (uint32_t)CPU_COUNT_S(sizeof allowed, allowed)
+               : (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 char *process_own_path(void)
 {
     char path[PATH_MAX];

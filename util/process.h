@@ -3,6 +3,7 @@
 #define UTIL_PROCESS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/resource.h>
 #include <sys/types.h>
 
@@ -50,6 +51,9 @@ pid_t process_start(const struct process *process, struct error *error);
 /* Looks through a list like PATH, relative to a directory. Returns what the caller frees, or NULL
  * with errno ENOENT, or EACCES if all that it found was not executable. */
 char *process_find(const char *name, const char *search, int directory);
+
+/* How many CPUs we may run on. */
+uint32_t process_count_cpus(void);
 
 /* The absolute path of the running program, or NULL. The caller frees it. */
 char *process_own_path(void);

@@ -56,8 +56,10 @@ static void find_program(struct command *command, const struct job *job, const c
     const char *name = command->argv->items[0];
     const char *usual = env_get(&command->env, "PATH");
     usual = usual ? usual : env_get(&job->env, "PATH");
-    char *places = xasprintf("%s%s%s:.", first_places ? first_places : "", first_places ? ":" : "",
-                             usual ? usual : _PATH_DEFPATH);
+    /* Open MPI passes on a spawn's wdir but not its path, which is mostly where the parent was. */
+    char *places =
+        xasprintf("%s%s%s:.:%s", first_places ? first_places : "", first_places ? ":" : "",
+                  usual ? usual : _PATH_DEFPATH, job->spawn ? job->directory : ".");
     command->path =
         strchr(name, '/') ? xstrdup(name) : process_find(name, places, command->directory);
     command->lookup_cause = errno;

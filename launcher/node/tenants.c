@@ -1,6 +1,5 @@
 #include "launcher/node/tenants.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 #include "launcher/node/part.h"
@@ -133,9 +132,7 @@ static bool is_oversubscribed(const struct hub *hub, uint32_t more)
 {
     for (size_t i = 0; i < hub->job_count; i++)
         more += hub->jobs[i]->local_size;
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-           more > (uint32_t)CPU_COUNT(&allowed);
+    return more > process_count_cpus();
 }
 
 static bool admit(struct tenants *tenants, const struct frame *frame)

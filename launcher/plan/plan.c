@@ -10,6 +10,7 @@
 #include "launcher/plan/local.h"
 #include "launcher/plan/place.h"
 #include "launcher/request/options.h"
+#include "util/process.h"
 
 static int choose_style(struct style *style, const struct settings *settings,
                         const struct hostlist *list, struct error *error)
@@ -207,6 +208,15 @@ static int blame_hosts(const struct sources *sources, const struct job *job, str
     return -1;
 }
 
+/* With no word of hosts or slots, a job that spawns has room for a process on each CPU. */
+static void widen_universe(struct job *job, const struct sources *sources)
+{
+    const struct settings *settings = &job->request.settings;
+    if (!settings->universe_size && !settings->ranks_per_host && !sources->allocation.list.count &&
+        !sources_are_named(&job->request))
+        job->universe_size = MAX(job->universe_size, process_count_cpus());
+}
+
 static int make(struct plan *plan, struct sources *sources, plan_survey_fn *survey,
                 struct error *error)
 {
@@ -220,6 +230,7 @@ static int make(struct plan *plan, struct sources *sources, plan_survey_fn *surv
         return result;
     if (sources_settle(sources, &job->request, error) < 0 || place_all(job, sources, error) < 0)
         return blame_hosts(sources, job, error);
+    widen_universe(job, sources);
     return check_stdin(job, error) < 0 ? -1 : complete(plan, sources, error);
 }
 

@@ -15,7 +15,8 @@ the universe has 5"
 heeds_info() {
     use_mpi "$1" tests/programs/mpi_dynamic.c
     as-user mkdir inner
-    launch 0 --host n1,n2,n3 -n 1 --usize 9 "$PROGRAM" 1 spawn 1 host=n3 "wdir=$WORK/inner"
+    cp "$PROGRAM" only-on-the-path
+    launch 0 --host n1,n2,n3 -n 1 --usize 9 "$PROGRAM" 1 spawn 1 host=n3 "wdir=$WORK/inner" "path=$WORK"
     same "$(sorted)" $'child 0/1 app 0 \'two words\' on n3 in inner\nthe universe has 9'
 }
 

@@ -59,6 +59,14 @@ where='echo "$ROLLCALL_RANK/$ROLLCALL_SIZE $(hostname)"'
     same "$(cat out.0 out.1.0)" $'ok\nchild'
 }
 
+@test "the universe is the slots, or with no word of any, the CPUs" {
+    local ask=(bash -c 'echo cmd=get_universe_size >&$PMI_FD; head -1 <&$PMI_FD')
+    launch 0 --host n0:7 -n 1 "${ask[@]}"
+    same "${output##*=}" 7
+    launch 0 -n 1 "${ask[@]}"
+    same "${output##*=}" "$(nproc)"
+}
+
 @test "a signal to the launcher stops the children too" {
     start --host n1,n2 -n 1 "$RUNTIME" 1 run 1 2 '' sh -c 'echo up; exec sleep 600'
     await has_lines 2 out

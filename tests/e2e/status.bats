@@ -1,7 +1,9 @@
 #!/usr/bin/env bats
 # The exit status and the report, for a local and a remote rank.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
+# The thousand launches are all CPU time, which a busy machine gives slowly.
+BATS_TEST_TIMEOUT=300
 load common
 
 @test "a rank's exit code is the job's, and the ranks that we stop do not count" {

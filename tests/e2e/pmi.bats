@@ -55,14 +55,21 @@ use_slurms_client() {
     contains "$output" "child 0/1 app 0 'two words' on n2"
 }
 
-@test "a session of MPICH 5's needs only the ranks in its group" {
-    use_mpi mpich5 tests/programs/mpi_dynamic.c
-    launch 0 --host n1,n2 -n 2 "$PROGRAM" 1 session mpi://SELF
-    same "$output" $'mpi://SELF has 1\nmpi://SELF has 1'
+@test "barriers over two groups run side by side, and carry their values across hosts" {
+    launch 0 --agent-exec stand-in --fanout 2 --host a:2,b:1,c:3,d:1 -n 7 bash -c '
+        ask() { echo "cmd=$*" >&"$PMI_FD" && read -r reply <&"$PMI_FD"; }
+        ask init pmi_version=1 pmi_subversion=2
+        ask put key=k$PMI_RANK value=$PMI_RANK
+        ask barrier_in "group=$(seq -s, $((PMI_RANK % 2)) 2 6):5"
+        ask get key=k$((6 - PMI_RANK)) && group=${reply##*=}
+        ask barrier_in group=WORLD:0
+        ask get key=k$(((PMI_RANK + 3) % 7)) && echo "$PMI_RANK $group ${reply##*=}"
+        ask finalize'
+    same "$(sorted)" $'0 6 3\n1 5 4\n2 4 5\n3 3 6\n4 2 0\n5 1 1\n6 0 2'
 }
 
 @test "under --keep-going, MPICH 5 learns who has died" {
     use_mpi mpich5 tests/programs/mpi_mourner.c
     launch 137 --keep-going --host n1:2,n2:1,n3:1 "$PROGRAM" 4
-    same "$(sorted)" $'rank 0 misses 1 and 2\nrank 3 misses 1 and 2'
+    same "$(sorted)" $'rank 0 is left\nrank 3 is left'
 }

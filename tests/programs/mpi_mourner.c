@@ -12,7 +12,7 @@ int main(int argc, char **argv)
 {
     int rank;
     int size;
-    int dead[2];
+    int places[3] = {MPI_UNDEFINED};
     MPI_Group world;
     MPI_Group failed;
     MPI_Init(&argc, &argv);
@@ -23,13 +23,12 @@ int main(int argc, char **argv)
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 1 || rank == 2)
         raise(SIGKILL);
-    for (int count = 0; count < 2; usleep(10000)) {
-        MPIX_Comm_get_failed(MPI_COMM_WORLD, &failed);
-        MPI_Group_size(failed, &count);
-    }
     MPI_Comm_group(MPI_COMM_WORLD, &world);
-    MPI_Group_translate_ranks(failed, 2, (int[]){0, 1}, world, dead);
-    printf("rank %d misses %d and %d\n", rank, dead[0], dead[1]);
+    for (; places[0] == MPI_UNDEFINED || places[1] == MPI_UNDEFINED; usleep(10000)) {
+        MPIX_Comm_get_failed(MPI_COMM_WORLD, &failed);
+        MPI_Group_translate_ranks(world, 3, (int[]){1, 2, rank}, failed, places);
+    }
+    printf("rank %d is %s\n", rank, places[2] == MPI_UNDEFINED ? "left" : "taken for dead");
     fflush(stdout);
     /* MPI_Finalize would wait for the dead. */
     _exit(0);

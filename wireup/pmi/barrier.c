@@ -47,9 +47,9 @@ static void on_done(void *context, const struct result *result)
     if (result->outcome != OUTCOME_DONE)
         return;
     kvs_merge(barrier->server->kvs, result->data);
-    EACH_DEFERRED (request, barrier->server) {
-        if (request->barrier == barrier)
-            pmi_conclude(request, NULL, NULL);
+    EACH_DEFERRED (barrier->server) {
+        if (each->barrier == barrier)
+            pmi_conclude(each, NULL, NULL);
     }
     barrier_destroy(barrier);
 }

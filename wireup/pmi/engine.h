@@ -95,10 +95,10 @@ void pmi_drop_deferred(const struct pmi_client *client);
 void pmi_call(const struct pmi_request *request, enum service service, struct evbuffer *body,
               result_fn *done);
 
-/* The body may conclude the request. */
-#define EACH_DEFERRED(request, server)                                                             \
-    for (struct pmi_request *request = LIST_FIRST(&(server)->deferred), *next_;                    \
-         (request) && (next_ = LIST_NEXT(request, link), true); (request) = next_)
+/* The body may conclude `each`. */
+#define EACH_DEFERRED(server)                                                                      \
+    for (struct pmi_request *each = LIST_FIRST(&(server)->deferred), *next;                        \
+         each && (next = LIST_NEXT(each, link), true); each = next)
 
 /* store.c. These read the fields `key` and `value`. A key that is missing has no value and no
  * problem. `job` may be NULL for the client's own. */

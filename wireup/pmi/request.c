@@ -49,11 +49,11 @@ void pmi_conclude(struct pmi_request *deferred, const char *problem, const char 
 
 void pmi_drop_deferred(const struct pmi_client *client)
 {
-    EACH_DEFERRED (request, client->server) {
-        if (request->client != client)
+    EACH_DEFERRED (client->server) {
+        if (each->client != client)
             continue;
-        hub_forget(client->server->exchange->hub, request);
-        drop(request);
+        hub_forget(client->server->exchange->hub, each);
+        drop(each);
     }
 }
 

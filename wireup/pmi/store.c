@@ -91,9 +91,9 @@ void pmi_put_node_attribute(struct pmi_request *request)
     struct pmi_server *server = request->client->server;
     if (!put(request, NULL, server->node_attributes))
         return;
-    EACH_DEFERRED (waiting, server) {
-        if (waiting->attribute && strcmp(waiting->attribute, pmi_field(request, "key")) == 0)
-            pmi_conclude(waiting, NULL, pmi_field(request, "value"));
+    EACH_DEFERRED (server) {
+        if (each->attribute && strcmp(each->attribute, pmi_field(request, "key")) == 0)
+            pmi_conclude(each, NULL, pmi_field(request, "value"));
     }
 }
 
@@ -119,14 +119,14 @@ void pmi_end_vain_waits(struct pmi_server *server)
         return;
     struct rankset idle = {0};
     rankset_add_set(&idle, &server->exited);
-    EACH_DEFERRED (waiting, server) {
-        if (waiting->attribute)
-            rankset_add(&idle, (uint32_t)waiting->client->rank);
+    EACH_DEFERRED (server) {
+        if (each->attribute)
+            rankset_add(&idle, (uint32_t)each->client->rank);
     }
     const bool vain = rankset_count(&idle) == server->exchange->job->local_size;
     rankset_clear(&idle);
-    EACH_DEFERRED (waiting, server) {
-        if (vain && waiting->attribute)
-            pmi_conclude(waiting, NULL, NULL);
+    EACH_DEFERRED (server) {
+        if (vain && each->attribute)
+            pmi_conclude(each, NULL, NULL);
     }
 }

@@ -27,6 +27,12 @@ struct event_base *loop_create(struct error *error)
     return loop;
 }
 
+void heap_trim(void *owner)
+{
+    (void)owner;
+    malloc_trim(0);
+}
+
 static void dispatch(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;

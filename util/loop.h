@@ -33,6 +33,9 @@ void timer_start(struct watch *timer, uint64_t milliseconds);
 void watch_trigger(struct watch *watch);
 bool watch_is_pending(const struct watch *watch);
 
+/* A timer's callback, for a process that lives long: gives the heap's free pages to the kernel. */
+watch_fn heap_trim;
+
 /* Signals are blocked in every process of ours, and read from a descriptor. */
 void signals_block(void);
 int signals_open(const sigset_t *wanted, struct error *error);

@@ -7,6 +7,11 @@
 
 #include "launcher/tree/tree.h"
 
+enum {
+    /* The buffers that tunnels have used are given back when no job has ended for this long. */
+    HATCH_TRIM_MS = 500
+};
+
 struct hatch;
 
 /* Ours is the first, and is non-blocking. */

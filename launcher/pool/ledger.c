@@ -21,6 +21,7 @@ struct ledger {
     const struct ledger_ops *ops;
     struct queue *queue;
     struct watch *advance;
+    struct watch *trim;
     TAILQ_HEAD(, booking) bookings;
     void *by_number;
     uint32_t last_number;
@@ -102,6 +103,7 @@ struct ledger *ledger_create(struct event_base *loop, const char *name, const st
         .ops = ops,
         .queue = queue_create(members, on_grant, ledger),
         .advance = timer_new(loop, on_advance, ledger),
+        .trim = timer_new(loop, heap_trim, NULL),
     };
     TAILQ_INIT(&ledger->bookings);
     return ledger;
@@ -137,6 +139,7 @@ void ledger_destroy(struct ledger *ledger)
     }
     queue_destroy(ledger->queue);
     watch_destroy(ledger->advance);
+    watch_destroy(ledger->trim);
     free(ledger);
 }
 
@@ -149,6 +152,7 @@ static void release_if_gone(struct booking *booking)
     const uint32_t number = booking->number;
     booking_destroy(ledger, booking);
     watch_trigger(ledger->advance);
+    timer_start(ledger->trim, HATCH_TRIM_MS);
     ledger->ops->gone(client, number);
 }
 

@@ -1,9 +1,15 @@
 #include "launcher/pool/member.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "launcher/agents/surroundings.h"
+#include "util/channel.h"
+#include "util/fd.h"
 #include "util/module.h"
 
 static void forget_report(struct member *member)
@@ -66,7 +72,7 @@ static void unpack_topology(struct topology *topology, struct reader *in)
     rankset_unpack(&topology->memory, INT32_MAX, in);
 }
 
-int member_pack_report(struct evbuffer *out, struct error *error)
+static int pack_report(struct evbuffer *out, struct error *error)
 {
     const struct topology_module *hwloc = module_load("topology", error);
     if (!hwloc)
@@ -80,6 +86,48 @@ int member_pack_report(struct evbuffer *out, struct error *error)
     env_clear(&surroundings);
     hwloc->clear(&topology);
     return result;
+}
+
+/* Writes the report, or else why there is none. */
+static _Noreturn void write_report(int fd)
+{
+    struct error error;
+    struct evbuffer *report = evbuffer_new();
+    if (pack_report(report, &error) < 0) {
+        dprintf(fd, "%s", error.text);
+        _exit(1);
+    }
+    while (evbuffer_get_length(report) && evbuffer_write(report, fd) > 0)
+        continue;
+    _exit(0);
+}
+
+/* In a child, because hwloc's libraries would stay mapped, and slow down the forks of every job. */
+int member_pack_report(struct evbuffer *out, struct error *error)
+{
+    int ends[2] = {-1, -1};
+    const pid_t pid = pipe(ends) < 0 ? -1 : fork();
+    if (pid == 0)
+        write_report(ends[1]);
+    fd_close(&ends[1]);
+    if (pid < 0) {
+        fd_close(&ends[0]);
+        return FAIL_ERRNO(error, "cannot create a process");
+    }
+    struct evbuffer *report = evbuffer_new();
+    while (buffer_read(report, ends[0], PIPE_BUF) > 0)
+        continue;
+    fd_close(&ends[0]);
+    int status = 0;
+    waitpid(pid, &status, 0);
+    if (WIFSIGNALED(status))
+        error_set(error, "hwloc was killed by %s", signal_name(WTERMSIG(status)));
+    else if (status != 0)
+        error_set(error, "%.*s", (int)evbuffer_get_length(report), span_of(report).data);
+    else
+        evbuffer_add_buffer(out, report);
+    evbuffer_free(report);
+    return status == 0 ? 0 : -1;
 }
 
 void member_take_report(struct member *member, struct reader *in)

@@ -39,6 +39,7 @@ struct outpost {
     struct event_base *loop;
     struct tree *tree;
     struct words hosts;
+    struct watch *trim;
     LIST_HEAD(, guest) guests;
 };
 
@@ -52,7 +53,8 @@ static struct evbuffer *body_from(const struct outpost *outpost)
 struct outpost *outpost_create(struct event_base *loop, struct tree *tree)
 {
     struct outpost *outpost = xmalloc(sizeof *outpost);
-    *outpost = (struct outpost){.loop = loop, .tree = tree};
+    *outpost =
+        (struct outpost){.loop = loop, .tree = tree, .trim = timer_new(loop, heap_trim, NULL)};
     struct error error;
     struct evbuffer *body = body_from(outpost);
     if (member_pack_report(body, &error) == 0) {
@@ -86,6 +88,7 @@ void outpost_destroy(struct outpost *outpost)
         guest_destroy(guest);
     }
     words_clear(&outpost->hosts);
+    watch_destroy(outpost->trim);
     free(outpost);
 }
 
@@ -99,6 +102,7 @@ static void end_tunnel(const struct outpost *outpost, uint32_t job, uint32_t cal
 
 static void vacate(struct guest *guest)
 {
+    timer_start(guest->outpost->trim, HATCH_TRIM_MS);
     tree_send(guest->outpost->tree, FRAME_POOL_VACATED, guest->job, TO_HEAD,
               body_from(guest->outpost));
     guest_destroy(guest);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -223,8 +224,12 @@ static int join(struct session *session, const struct charter *charter,
                     "pool %s is running already, with other hosts or slots; use `rollcall stop`, "
                     "or --pool NAME",
                     charter->address.name);
-    if (!charter->transient)
-        session_send(session, MESSAGE_KEEP, NULL);
+    if (charter->transient)
+        return 0;
+    session_send(session, MESSAGE_KEEP, NULL);
+    if (request->settings.verbose || isatty(STDERR_FILENO))
+        fprintf(stderr, "%s: pool %s is running already\n", charter->program,
+                charter->address.name);
     return 0;
 }
 

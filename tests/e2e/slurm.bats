@@ -179,3 +179,19 @@ allocate() {
 @test "slurm: jobs share a pool, which outlives a host and ends with the job" {
     check_pool
 }
+
+@test "slurm: scancel stops a batch and its pool, and a second job resumes it" {
+    local batch="PATH=$PREFIX/bin:\$PATH; rollcall batch --resume tasks"
+    printf '%s\n' '-n 1 hostname' "-n 3 sh -c 'echo up; [ -e go ] || exec sleep 600'" >tasks
+    submit "$batch"
+    await has_lines 3 tasks.results/2.out up
+    await has_lines 2 tasks.results/log
+    cancel_job
+    conclude
+    on n1 rm -rf "/dev/shm/rollcall-$(id -u tester)"
+    await nothing_is_left
+    touch go
+    in_job 0 "$batch"
+    contains "$output" "2 tasks: 2 succeeded (1 earlier)"
+    same "$(xargs <tasks.results/2.out)" "up up up"
+}

@@ -118,6 +118,18 @@ runs_were() {
     await nothing_is_left
 }
 
+@test "a start makes a batch's pool stay" {
+    task a >tasks
+    touch a.slow
+    as-user "$ROLLCALL" batch tasks >out 2>err 3>&- &
+    LAUNCHER=$!
+    await test -s runs
+    manage 0 start
+    rm a.slow
+    finish 0
+    manage 0 ps
+}
+
 @test "a terminal shows a progress bar" {
     { task a && task b; } >tasks
     touch b.slow

@@ -28,7 +28,7 @@ extern const size_t target_count;
 fuzz_fn fuzz_options, fuzz_host_list, fuzz_host_file, fuzz_rank_file, fuzz_app_file, fuzz_osc_file,
     fuzz_yaml;
 fuzz_fn fuzz_task_file, fuzz_task_log;
-fuzz_fn fuzz_handshake, fuzz_head, fuzz_daemon, fuzz_check_in;
+fuzz_fn fuzz_handshake, fuzz_head, fuzz_daemon, fuzz_check_in, fuzz_pmi_1, fuzz_pmi_2;
 
 bool target_run(const struct target *target, const void *data, size_t size);
 

@@ -5,7 +5,7 @@ const struct target targets[] = {
     {"rank-file", fuzz_rank_file}, {"app-file", fuzz_app_file},   {"osc-file", fuzz_osc_file},
     {"yaml", fuzz_yaml},           {"task-file", fuzz_task_file}, {"task-log", fuzz_task_log},
     {"handshake", fuzz_handshake}, {"head", fuzz_head},           {"daemon", fuzz_daemon},
-    {"check-in", fuzz_check_in},
+    {"check-in", fuzz_check_in},   {"pmi-1", fuzz_pmi_1},         {"pmi-2", fuzz_pmi_2},
 };
 const size_t target_count = COUNT_OF(targets);
 

@@ -2,12 +2,21 @@
  * and the last party is one more. Accepted is a script that does not fail the exchange. */
 #include "tests/fuzz/script.h"
 
+#include "util/blob.h"
 #include "wireup/checkin/server.h"
+#include "wireup/pmi/server.h"
 
 enum {
     RANKS = 2,
     PARTIES = RANKS + 1,
     JOB_ID = 5, /* as if spawned, so that a rank is not also its process's number */
+};
+
+/* What has arrived of one collective. */
+struct pile {
+    struct blob *key;
+    struct evbuffer *shares;
+    uint32_t missing;
 };
 
 struct rig {
@@ -16,9 +25,8 @@ struct rig {
     struct hub *hub;
     struct evbuffer *inputs[PARTIES];
     struct evbuffer *replies;
-    struct evbuffer *key; /* of the open collective */
-    struct evbuffer *shares;
-    uint32_t arrived;
+    struct pile *piles;
+    size_t pile_count;
     uint32_t answered; /* calls */
     bool failed;
 };
@@ -31,12 +39,24 @@ static void empty(struct evbuffer *buffer)
 static void on_contribute(void *owner, struct span key, const struct share *share)
 {
     struct rig *rig = owner;
-    empty(rig->key);
-    evbuffer_add(rig->key, key.data, key.size);
-    evbuffer_add(rig->shares, share->data.data, share->data.size);
+    size_t i = 0;
+    while (i < rig->pile_count && !blob_equals(rig->piles[i].key, key))
+        i++;
+    if (i == rig->pile_count)
+        APPEND(rig->piles, rig->pile_count,
+               (struct pile){blob_copy(key), evbuffer_new(), rankset_count(share->members)});
+    struct pile *pile = &rig->piles[i];
+    if (share->data.size)
+        evbuffer_add(pile->shares, share->data.data, share->data.size);
     /* A rank that is counted twice would end the collective for one that has not entered it. */
-    rig->arrived += share->ranks;
-    REQUIRE(rig->arrived <= RANKS);
+    REQUIRE(share->ranks <= pile->missing);
+    pile->missing -= share->ranks;
+}
+
+static void pile_clear(struct pile *pile)
+{
+    blob_release(pile->key);
+    evbuffer_free(pile->shares);
 }
 
 static void on_stranded(void *owner, uint32_t process)
@@ -74,8 +94,7 @@ static void on_failure(void *rig, const char *text)
 static void on_remove_later(void *owner, const char *path)
 {
     (void)owner;
-    REQUIRE(starts_with(path, "/dev/shm/") || starts_with(path, "/tmp/"));
-    REQUIRE(!strstr(path, "/../"));
+    REQUIRE(starts_with(path, "/dev/shm/") && !strchr(path + strlen("/dev/shm/"), '/'));
 }
 
 static int on_check_address(void *owner, struct span address, struct error *error)
@@ -120,8 +139,6 @@ static void rig_init(struct rig *rig)
             },
         .hub = hub_create(world_loop(), 0, "/nonexistent", &hub_ops, rig),
         .replies = evbuffer_new(),
-        .key = evbuffer_new(),
-        .shares = evbuffer_new(),
     };
     words_add(&rig->layout.nodes, "a");
     layout_append(&rig->layout, 0, RANKS);
@@ -134,19 +151,20 @@ static void rig_init(struct rig *rig)
 /* Plays the rest of the tree, between turns. */
 static void rig_answer(struct rig *rig)
 {
+    struct evbuffer *found = evbuffer_new();
+    name_pack(&(struct name){.key = "name", .value = {"a;b c", 5}}, found);
     while (rig->answered < rig->hub->calls) {
-        const uint32_t call = ++rig->answered;
-        hub_answer(rig->hub, call, &(struct result){call % OUTCOMES, JOB_ID, {"", 0}});
+        const enum outcome outcome = rig->answered++ % 3 < 2 ? OUTCOME_DONE : OUTCOME_NOT_FOUND;
+        hub_answer(rig->hub, rig->answered, &(struct result){outcome, JOB_ID, span_of(found)});
     }
-    if (rig->arrived == RANKS) {
-        struct evbuffer *key = rig->key;
-        struct evbuffer *shares = rig->shares;
-        rig->key = evbuffer_new();
-        rig->shares = evbuffer_new();
-        rig->arrived = 0;
-        hub_complete(rig->hub, span_of(key), &(struct result){.data = span_of(shares)});
-        evbuffer_free(shares);
-        evbuffer_free(key);
+    evbuffer_free(found);
+    for (size_t i = rig->pile_count; i-- > 0;) {
+        struct pile pile = rig->piles[i];
+        if (pile.missing)
+            continue;
+        rig->piles[i] = rig->piles[--rig->pile_count];
+        hub_complete(rig->hub, blob_span(pile.key), &(struct result){.data = span_of(pile.shares)});
+        pile_clear(&pile);
     }
     empty(rig->replies);
 }
@@ -159,8 +177,9 @@ static bool rig_conclude(struct rig *rig)
     for (size_t i = 0; i < PARTIES; i++)
         evbuffer_free(rig->inputs[i]);
     evbuffer_free(rig->replies);
-    evbuffer_free(rig->key);
-    evbuffer_free(rig->shares);
+    for (size_t i = 0; i < rig->pile_count; i++)
+        pile_clear(&rig->piles[i]);
+    free(rig->piles);
     return !rig->failed;
 }
 
@@ -191,4 +210,69 @@ bool fuzz_check_in(struct span input)
         checkin_client_destroy(clients[i]);
     checkin_server_destroy(server);
     return rig_conclude(&rig);
+}
+
+static struct evbuffer *pmi_output(void *replies)
+{
+    return replies;
+}
+
+typedef void encode_fn(struct span said, struct evbuffer *out);
+
+/* The last party comes by the port. If a rank says nothing, it has died. */
+static bool converse_in_pmi(struct span script, const char *opening, encode_fn *encode)
+{
+    struct rig rig;
+    rig_init(&rig);
+    struct pmi_server *server = pmi_server_create(rig.job.exchange, pmi_output);
+    struct pmi_client *clients[PARTIES];
+    for (int i = 0; i < PARTIES; i++) {
+        clients[i] = pmi_client_create(server, i < RANKS ? i : -1, rig.replies);
+        evbuffer_add(rig.inputs[i], opening, strlen(opening));
+    }
+    uint32_t party;
+    for (struct span said; script_next_turn(&script, PARTIES, &party, &said); rig_answer(&rig)) {
+        if (clients[party] && said.size) {
+            encode(said, rig.inputs[party]);
+            pmi_client_feed(clients[party], rig.inputs[party]);
+        } else if (clients[party] && party < RANKS) {
+            pmi_client_destroy(clients[party]);
+            clients[party] = NULL;
+            pmi_server_note_exit(server, party);
+            exchange_rank_exited(rig.job.exchange, party);
+            pmi_server_mourn(server, JOB_ID + party);
+        }
+    }
+    for (size_t i = 0; i < PARTIES; i++)
+        pmi_client_destroy(clients[i]);
+    pmi_server_destroy(server);
+    return rig_conclude(&rig);
+}
+
+static void as_it_is(struct span said, struct evbuffer *out)
+{
+    evbuffer_add(out, said.data, said.size);
+}
+
+bool fuzz_pmi_1(struct span input)
+{
+    return converse_in_pmi(input, "", as_it_is);
+}
+
+/* Each line that starts with cmd= is given its length. */
+static void with_lengths(struct span said, struct evbuffer *out)
+{
+    for (const char *end; (end = memchr(said.data, '\n', said.size));) {
+        const size_t length = (size_t)(end - said.data);
+        if (starts_with(said.data, "cmd="))
+            evbuffer_add_printf(out, "%6zu", length);
+        evbuffer_add(out, said.data, length);
+        said = (struct span){end + 1, said.size - length - 1};
+    }
+    as_it_is(said, out);
+}
+
+bool fuzz_pmi_2(struct span input)
+{
+    return converse_in_pmi(input, "cmd=init pmi_version=2 pmi_subversion=0\n", with_lengths);
 }

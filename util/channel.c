@@ -7,6 +7,7 @@
 /* Most channels carry short lines, so the read size starts small and grows with the traffic. */
 enum {
     LEAST_READ = 4000,
+    PEEK = 64,
     MOST_READ = 64 * LEAST_READ
 };
 
@@ -18,6 +19,7 @@ struct channel {
     struct watch *readable;
     struct watch *writable;
     size_t read_size;
+    size_t expected;
     bool held;
     const struct channel_ops *ops;
     void *owner;
@@ -35,11 +37,19 @@ ssize_t buffer_read(struct evbuffer *buffer, int fd, size_t size)
     return got;
 }
 
+void channel_expect(struct channel *channel, size_t size)
+{
+    const size_t missing = size - evbuffer_get_length(channel->input);
+    channel->expected = missing > LEAST_READ && missing < MOST_READ ? missing + PEEK : 0;
+}
+
 void channel_poll(struct channel *channel)
 {
     if (!watch_is_pending(channel->readable))
         return;
-    const ssize_t got = buffer_read(channel->input, channel->in, channel->read_size);
+    const size_t size = channel->expected ? channel->expected : channel->read_size;
+    const ssize_t got = buffer_read(channel->input, channel->in, size);
+    channel->expected = 0;
     if (got > 0) {
         if ((size_t)got == channel->read_size && channel->read_size < MOST_READ)
             channel->read_size *= 4;

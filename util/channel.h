@@ -33,6 +33,10 @@ void channel_push(struct channel *channel);
 /* While held, output piles up. */
 void channel_hold(struct channel *channel, bool held);
 
+/* The input holds the start of a message of this size. Reads stop soon after its end, so that it
+ * and the next one each come to lie in one piece. */
+void channel_expect(struct channel *channel, size_t size);
+
 /* Reads now, as the loop would, if there is anything to read. */
 void channel_poll(struct channel *channel);
 

@@ -11,6 +11,17 @@ struct span span_of(struct evbuffer *buffer)
     return (struct span){size ? (const char *)evbuffer_pullup(buffer, -1) : "", size};
 }
 
+void buffer_move(struct evbuffer *from, struct evbuffer *to)
+{
+    const size_t size = evbuffer_get_length(from);
+    if (size >= 4096) {
+        evbuffer_add_buffer(to, from);
+        return;
+    }
+    evbuffer_add(to, span_of(from).data, size);
+    evbuffer_drain(from, size);
+}
+
 char *buffer_to_string(struct evbuffer *buffer)
 {
     const struct span contents = span_of(buffer);

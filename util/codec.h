@@ -17,6 +17,9 @@ struct span {
 /* Valid until the buffer changes. */
 struct span span_of(struct evbuffer *buffer);
 
+/* Moving takes a whole allocation along, which for a little is mostly empty. So that is copied. */
+void buffer_move(struct evbuffer *from, struct evbuffer *to);
+
 /* Frees the buffer and returns its contents as a string, which the caller frees. */
 char *buffer_to_string(struct evbuffer *buffer);
 

@@ -8,9 +8,11 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
+#include "util/codec.h"
+
 /* A blocking write returns only when it is complete, so this is how finely we see progress. */
 enum {
-    MOST_WRITE = 64 * 1024,
+    MOST_WRITE = 256 * 1024,
     WATCHED_WRITE = 1024
 };
 
@@ -180,14 +182,7 @@ void writer_add(struct writer *writer, int fd, struct evbuffer *data)
         *batch = (struct batch){.fd = fd, .data = evbuffer_new()};
         TAILQ_INSERT_TAIL(&writer->queue, batch, entry);
     }
-    /* Moving takes a whole allocation along, which for a short line is mostly empty. */
-    const size_t size = evbuffer_get_length(data);
-    if (size < 4096) {
-        evbuffer_add(batch->data, evbuffer_pullup(data, -1), size);
-        evbuffer_drain(data, size);
-    } else {
-        evbuffer_add_buffer(batch->data, data);
-    }
+    buffer_move(data, batch->data);
     pthread_mutex_unlock(&writer->lock);
     pthread_cond_signal(&writer->work);
 }

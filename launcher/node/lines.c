@@ -9,22 +9,27 @@ static bool ends_with_block(struct span bytes, size_t block)
     return bytes.size >= block && (before == 0 || bytes.data[before - 1] == '\n');
 }
 
-void lines_feed(struct lines *lines, struct span bytes, struct evbuffer *out)
+size_t lines_cut(struct lines *lines, struct span bytes, struct evbuffer *out)
 {
     const char *last = memrchr(bytes.data, '\n', bytes.size);
     const size_t whole = last ? (size_t)(last - bytes.data) + 1 : 0;
-    if (whole) {
+    const size_t held = lines->rest && !whole ? evbuffer_get_length(lines->rest) : 0;
+    const size_t ready = held + bytes.size - whole > LINES_LONGEST ? bytes.size : whole;
+    if (ready)
         lines_flush(lines, out);
-        evbuffer_add(out, bytes.data, whole);
-    }
-    if (whole == bytes.size)
-        return;
+    if (ready == bytes.size)
+        return ready;
     if (!lines->rest)
         lines->rest = evbuffer_new();
-    evbuffer_add(lines->rest, bytes.data + whole, bytes.size - whole);
+    evbuffer_add(lines->rest, bytes.data + ready, bytes.size - ready);
     lines->cut_by_stdio = ends_with_block(bytes, lines->block);
-    if (evbuffer_get_length(lines->rest) > LINES_LONGEST)
-        lines_flush(lines, out);
+    return ready;
+}
+
+void lines_feed(struct lines *lines, struct span bytes, struct evbuffer *out)
+{
+    const size_t ready = lines_cut(lines, bytes, out);
+    evbuffer_add(out, bytes.data, ready);
 }
 
 bool lines_hold_prompt(const struct lines *lines)

@@ -18,6 +18,9 @@ struct lines {
 /* Takes the bytes of one read. Whole lines, and pieces of longer ones, go to `out`. */
 void lines_feed(struct lines *lines, struct span bytes, struct evbuffer *out);
 
+/* The same without the copy: returns how many of the bytes are to follow what is now in `out`. */
+size_t lines_cut(struct lines *lines, struct span bytes, struct evbuffer *out);
+
 /* Whether the program has written the start of a line on purpose. */
 bool lines_hold_prompt(const struct lines *lines);
 

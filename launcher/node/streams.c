@@ -11,6 +11,7 @@
 
 #include "launcher/node/lines.h"
 #include "launcher/node/outfile.h"
+#include "util/blob.h"
 #include "util/fd.h"
 #include "util/writer.h"
 
@@ -57,7 +58,7 @@ struct streams {
     bool held_up; /* since the linger timer was set */
     size_t linger_bytes;
     bool draining;
-    char *bytes; /* for one read; its pages stay untouched while there is no output */
+    struct blob *bytes; /* for one read; its pages stay untouched while there is no output */
 };
 
 static bool has_room(const struct streams *streams)
@@ -71,10 +72,19 @@ static bool is_alone(const struct stream *stream)
     return stream->streams->job->layout.size == 1;
 }
 
+/* Bulk is sent from where it was read to, and the next read goes elsewhere. */
+static void hand_over(struct streams *streams, size_t size, struct evbuffer *body)
+{
+    streams->bytes->size = size;
+    blob_append_to(streams->bytes, body);
+    blob_release(streams->bytes);
+    streams->bytes = blob_create(PIPE_CAPACITY);
+}
+
 /* Passes on what these bytes complete, or with none, all that is held. */
 static void pass_on(struct stream *stream, struct span bytes)
 {
-    const struct streams *streams = stream->streams;
+    struct streams *streams = stream->streams;
     if (!bytes.size && !stream->lines.rest)
         return;
     struct evbuffer *body = evbuffer_new();
@@ -84,16 +94,18 @@ static void pass_on(struct stream *stream, struct span bytes)
         evbuffer_free(body);
         return;
     }
-    evbuffer_expand(body, bytes.size + PIPE_BLOCK);
+
     pack_u32(body, stream->rank);
     pack_u32(body, stream->kind);
     const size_t empty = evbuffer_get_length(body);
-    if (bytes.size)
+    if (bytes.data == streams->bytes->data && bytes.size > PIPE_CAPACITY / 2)
+        hand_over(streams, lines_cut(&stream->lines, bytes, body), body);
+    else if (bytes.size)
         lines_feed(&stream->lines, bytes, body);
     else
         lines_flush(&stream->lines, body);
     if (evbuffer_get_length(body) > empty)
-        tree_send_output(streams->tree, streams->job->id, span_of(body));
+        tree_send_output(streams->tree, streams->job->id, body);
     evbuffer_free(body);
     if (!stream->prompt)
         return;
@@ -131,10 +143,10 @@ static bool take(struct stream *stream)
         pause_reading(stream);
         return true;
     }
-    const ssize_t got = read(stream->fd, streams->bytes, PIPE_CAPACITY);
+    const ssize_t got = read(stream->fd, streams->bytes->data, PIPE_CAPACITY);
     const bool silent = got < 0 && errno == EAGAIN;
     if (got > 0) {
-        pass_on(stream, (struct span){streams->bytes, (size_t)got});
+        pass_on(stream, (struct span){streams->bytes->data, (size_t)got});
         stream->budget -= got;
         streams->linger_bytes += (size_t)got;
     }
@@ -228,7 +240,7 @@ struct streams *streams_create(struct event_base *loop, struct tree *tree, const
         .owner = owner,
         .writer = writer_create(loop, &writer_ops, streams),
         .linger = timer_new(loop, on_linger_over, streams),
-        .bytes = xmalloc(PIPE_CAPACITY),
+        .bytes = blob_create(PIPE_CAPACITY),
     };
     TAILQ_INIT(&streams->paused);
     return streams;
@@ -250,7 +262,7 @@ void streams_destroy(struct streams *streams)
         free(stream);
     }
     watch_destroy(streams->linger);
-    free(streams->bytes);
+    blob_release(streams->bytes);
     free(streams->all);
     free(streams);
 }

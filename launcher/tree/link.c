@@ -52,10 +52,12 @@ static bool await_greeting(struct link *link, struct evbuffer *input)
 
 static bool take_frame(struct link *link, struct evbuffer *input)
 {
-    struct frame frame;
+    struct frame frame = {0};
     const enum frame_scan scan = frame_peek(input, &frame);
     if (scan == FRAME_GARBLED)
         link->ops->closed(link->owner, "something other than the daemon wrote to the link");
+    if (scan == FRAME_INCOMPLETE && frame.body.size)
+        channel_expect(link->channel, frame_size(&frame));
     if (scan != FRAME_READY)
         return false;
     if (frame.type != FRAME_PING)

@@ -554,9 +554,14 @@ void tree_push(struct tree *tree)
         link_push(child_link(tree->branches[i]->child));
 }
 
-void tree_send_output(struct tree *tree, uint32_t job, struct span body)
+void tree_send_output(struct tree *tree, uint32_t job, struct evbuffer *body)
 {
-    pass_output(tree, &(struct frame){FRAME_OUTPUT, job, TO_HEAD, body});
+    const struct frame frame = {FRAME_OUTPUT, job, TO_HEAD, {NULL, evbuffer_get_length(body)}};
+    const bool goes = tree_has_room(tree) && tree->credit > 0;
+    struct evbuffer *out = goes ? link_output(tree->parent) : tree->queue;
+    tree->credit -= goes ? (int64_t)frame_size(&frame) : 0;
+    frame_pack_header(&frame, out);
+    buffer_move(body, out);
 }
 
 bool tree_has_room(const struct tree *tree)

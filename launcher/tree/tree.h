@@ -61,7 +61,7 @@ void tree_push(struct tree *tree);
 
 /* Output moves up only as far as it has credit; other frames pass it. Produce no more while there
  * is no room. The head says for itself whether it has room. */
-void tree_send_output(struct tree *tree, uint32_t job, struct span body);
+void tree_send_output(struct tree *tree, uint32_t job, struct evbuffer *body);
 bool tree_has_room(const struct tree *tree);
 void tree_set_room(struct tree *tree, bool room);
 

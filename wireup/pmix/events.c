@@ -1,6 +1,7 @@
 /* Events: those that ranks raise, on their way to other hosts, and those that we raise. */
 #include "wireup/pmix/serve.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "wireup/pmix/module.h"
@@ -8,10 +9,18 @@
 /* libpmix's mark on an event that it has passed to its own clients. */
 static const char seen_here[] = "pmix.srvr.internal.notify";
 
-static void on_notified(pmix_status_t status, void *attributes)
+/* What libpmix borrows until it has told the ranks. */
+struct notice {
+    pmix_proc_t source;
+    pmix_data_array_t *info;
+};
+
+static void on_notified(pmix_status_t status, void *context)
 {
     (void)status;
-    array_release(attributes);
+    struct notice *notice = context;
+    array_release(notice->info);
+    free(notice);
 }
 
 /* In news of a death, Open MPI 5 takes any attribute that is a single process for a dead one. */
@@ -27,10 +36,11 @@ static void notify(pmix_status_t code, const pmix_proc_t *source, const pmix_pro
 {
     if (target)
         add_as_array(list, PMIX_EVENT_CUSTOM_RANGE, target);
-    pmix_data_array_t *info = list_to_array(list);
-    if (PMIx_Notify_event(code, source, target ? PMIX_RANGE_CUSTOM : range, info->array, info->size,
-                          on_notified, info) != PMIX_SUCCESS)
-        array_release(info);
+    struct notice *notice = xcalloc(1, sizeof *notice);
+    *notice = (struct notice){*source, list_to_array(list)};
+    if (PMIx_Notify_event(code, &notice->source, target ? PMIX_RANGE_CUSTOM : range,
+                          notice->info->array, notice->info->size, on_notified, notice) != PMIX_SUCCESS)
+        on_notified(PMIX_ERROR, notice);
 }
 
 static void broadcast(struct hub *hub, struct upcall *event)

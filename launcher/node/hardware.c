@@ -48,7 +48,6 @@ static void stir_file(uint64_t *hash, const char *path, const char *start)
 /* hwloc shows only the CPUs, memory and devices that a process may use. */
 static uint64_t circumstances(void)
 {
-
     uint64_t hash = 0xcbf29ce484222325;
     stir(&hash, PACKAGE_VERSION HWLOC_VERSION, sizeof PACKAGE_VERSION HWLOC_VERSION);
     stir_file(&hash, "/proc/sys/kernel/random/boot_id", "");

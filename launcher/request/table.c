@@ -28,7 +28,7 @@ const struct option options[] = {
      .help = "look for the program here before PATH"},
     {.name = "pset", .value = "NAME", .type = &text_type, PROGRAM(set),
      .flags = OPTION_NOT_INHERITED,
-     .help = "put its ranks in a process set, for MPI Sessions"},
+     .help = "put its ranks in a PMIx process set"},
 
     {.heading = "Binding, for the programs that follow",
      .name = "bind-to", .value = "OBJECT", .type = &binding_type, PROGRAM(bind_to),

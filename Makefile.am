@@ -62,8 +62,10 @@ liblauncher_la_SOURCES = \
 	launcher/tree/child.c launcher/tree/child.h \
 	launcher/tree/frame.c launcher/tree/frame.h \
 	launcher/tree/gather.c launcher/tree/gather.h \
+	launcher/tree/growth.c \
 	launcher/tree/link.c launcher/tree/link.h \
-	launcher/tree/tree.c launcher/tree/tree.h \
+	launcher/tree/route.c \
+	launcher/tree/tree.c launcher/tree/tree.h launcher/tree/vertex.h \
 	launcher/console/console.c launcher/console/console.h \
 	launcher/console/page.c launcher/console/page.h \
 	launcher/console/preview.c launcher/console/preview.h \

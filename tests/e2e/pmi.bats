@@ -6,7 +6,8 @@ load common
 load dynamic
 
 # With UCX, MPICH's default, the address of a host with two networks does not fit in a port's name.
-export MPIR_CVAR_CH4_NETMOD=ofi
+# Over libfabric it would choose the sockets provider, and hang at times, under Hydra too.
+export MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp
 
 use_slurms_client() {
     PROGRAM=$BUILT/pmi2_client

@@ -136,7 +136,10 @@ static int prepare_host(struct part *part, struct error *error)
         return FAIL_ERRNO(error, "cannot make %s", part->directory);
     variables_inherit(&part->env, part->job);
     part->seating = seating_create(part->tree, part->job, &part->view->shown, &part->env, error);
-    return part->seating ? 0 : -1;
+    if (!part->seating)
+        return -1;
+    part->view->shown.local_cpus = seating_cpus(part->seating);
+    return 0;
 }
 
 static int offer_wireup(struct part *part, struct error *error)
@@ -219,6 +222,7 @@ void part_destroy(struct part *part)
     seating_destroy(part->seating);
     exchange_destroy(part->exchange);
     part->view->shown.exchange = NULL;
+    part->view->shown.local_cpus = NULL;
     if (part->job->spawn)
         jobdir_remove(part->directory);
     env_clear(&part->env);

@@ -7,7 +7,8 @@
 #include "util/module.h"
 
 struct seating {
-    struct seat *seats; /* by local rank; NULL if nothing is bound */
+    struct seat *seats;   /* by local rank; NULL if nothing is bound */
+    struct rankset *cpus; /* the seats' own, side by side */
     size_t count;
 };
 
@@ -65,10 +66,14 @@ struct seating *seating_create(struct tree *tree, const struct job *job,
     seating->seats = xcalloc(seating->count, sizeof *seating->seats);
     for (size_t i = 0; i < seating->count; i++)
         seating->seats[i].rank = view->local_ranks[i];
-    if (seat_all(seating, tree, job, view->node, env, error) == 0)
-        return seating;
-    seating_destroy(seating);
-    return NULL;
+    if (seat_all(seating, tree, job, view->node, env, error) < 0) {
+        seating_destroy(seating);
+        return NULL;
+    }
+    seating->cpus = xcalloc(seating->count, sizeof *seating->cpus);
+    for (size_t i = 0; i < seating->count; i++)
+        seating->cpus[i] = seating->seats[i].cpus;
+    return seating;
 }
 
 void seating_destroy(struct seating *seating)
@@ -78,7 +83,13 @@ void seating_destroy(struct seating *seating)
     for (size_t i = 0; i < seating->count; i++)
         seat_clear(&seating->seats[i]);
     free(seating->seats);
+    free(seating->cpus);
     free(seating);
+}
+
+const struct rankset *seating_cpus(const struct seating *seating)
+{
+    return seating->cpus;
 }
 
 static struct process_mask mask_of(const struct rankset *set)

@@ -13,6 +13,9 @@ struct seating *seating_create(struct tree *tree, const struct job *job,
                                struct error *error);
 void seating_destroy(struct seating *seating);
 
+/* By local rank, or NULL if nothing is bound. They last as long as the seating. */
+const struct rankset *seating_cpus(const struct seating *seating);
+
 void seating_prepare_rank(const struct seating *seating, uint32_t local_rank,
                           struct rank_setup *setup);
 

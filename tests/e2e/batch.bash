@@ -50,6 +50,12 @@ in_job() {
     conclude "$1"
 }
 
+# The first spawn needs two more daemons, and the second finds them there.
+check_spawn() {
+    in_job 0 "mpiexec -n 1 $(build tests/programs/pmix_runtime.c pmix) 1 run 2 3 '' hostname"
+    same "$(sorted | xargs)" "n1 n1 n2 n2 n3 n3 ok"
+}
+
 check_placement() {
     in_job 0 'where() { mpiexec "$@" sh -c "echo \$ROLLCALL_RANK \$(hostname)" | sort -n | cut -d" " -f2 | xargs; }
         where; where -n 3; where --ppn 2 --fanout 1; where --host n3,n1; where --host n2:3

@@ -32,6 +32,12 @@ play() {
     play a:2,b:1,c:1 4 timeouts
 }
 
+@test "a bound rank's locality is its own" {
+    (($(nproc) >= 2)) || skip "there is only one CPU"
+    launch 0 -n 2 --bind-to hwthread "$RUNTIME" 2 keys
+    same "$(grep -oE 'HT[0-9]+(:|$)' <<<"$output" | sort -u | wc -l)" 2
+}
+
 @test "groups get a context id each, the same on every host" {
     play a:2,b:1,c:3 6 groups
     same "$(grep context <<<"$output" | sort | uniq -c | awk '{ print $1 }' | xargs)" "3 3"

@@ -64,6 +64,10 @@ allocate() {
     check_mpi mpich5
 }
 
+@test "slurm: a spawn starts daemons on more of the job's nodes" {
+    check_spawn
+}
+
 @test "slurm: statuses, messages and streams are as anywhere" {
     check_verdicts_and_streams
 }

@@ -55,3 +55,15 @@ use_topology() {
     on n1 rmdir "$directory"
     on n2 rm -r "$directory"
 }
+
+@test "a PMI rank is told where the topology is, and MPICH 5 asks" {
+    export XDG_RUNTIME_DIR=$WORK
+    use_mpi mpich5
+    launch 0 --pmi pmi -n 2 "$PROGRAM" 2
+    local kept=("$WORK"/rollcall-topology-*/*.xml)
+    [[ -s ${kept[0]} ]]
+    launch 0 --pmi pmi bash -c 'ask() { echo "cmd=$*" >&$PMI_FD && head -1 <&$PMI_FD; }
+        name=$(ask get_my_kvsname)
+        ask get "kvsname=${name##*=}" key=PMI_hwloc_xmlfile'
+    contains "$output" "value=${kept[0]}"
+}

@@ -43,6 +43,10 @@ under_both() {
     check_mpi mpich5
 }
 
+@test "tm: a spawn starts daemons on more of the job's nodes" {
+    check_spawn
+}
+
 @test "tm: statuses, messages and streams are as anywhere" {
     check_verdicts_and_streams
 }

@@ -55,6 +55,13 @@ static char *list_the_dead(const struct pmi_server *server)
     return list;
 }
 
+static char *topology_file(const struct exchange *exchange)
+{
+    const char *path =
+        exchange->ops->topology_file ? exchange->ops->topology_file(exchange->owner) : NULL;
+    return path ? xstrdup(path) : NULL;
+}
+
 static void answer_with_attribute(const struct pmi_request *request, const char *key)
 {
     const struct pmi_server *server = request->client->server;
@@ -65,6 +72,8 @@ static void answer_with_attribute(const struct pmi_request *request, const char 
         value = list_the_dead(server);
     else if (strcmp(key, "universeSize") == 0)
         value = xasprintf("%u", server->exchange->job->universe_size);
+    else if (strcmp(key, "PMI_hwloc_xmlfile") == 0)
+        value = topology_file(server->exchange);
     pmi_answer(request, NULL, value);
     free(value);
 }

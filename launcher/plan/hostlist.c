@@ -161,9 +161,8 @@ static int check_ranges(const char *pattern, struct error *error)
             if (!read_range(&at, &range))
                 return FAIL(error, "\"%.80s\" has a range that is not like [01-04,7]", pattern);
         }
-        if (numbers > LAYOUT_MAX_NODES / names)
+        if (numbers > LAYOUT_MAX_NODES || (names *= numbers) > LAYOUT_MAX_NODES)
             return refuse_hosts(error);
-        names *= numbers;
     }
     return 0;
 }

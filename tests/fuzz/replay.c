@@ -6,6 +6,10 @@
 
 #include "tests/fuzz/fuzz.h"
 
+#ifndef CORPUS
+#define CORPUS "tests/fuzz/corpus"
+#endif
+
 static void replay(void **state)
 {
     const struct target *target = *state;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,23 +22,58 @@ bool jobdir_is_private(const char *directory)
            status.st_uid == geteuid() && (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
 }
 
-char *jobdir_create(struct error *error)
+enum {
+    PLACES = 4
+};
+
+/* NULL if that place is not to be used. */
+static char *path_in(size_t place, const struct jobdir_name *name)
 {
     /* An enclosing job kills our keeper along with the rest, so its keeper must be able to clean
      * up for ours. TMPDIR comes last, because it may be on a network file system. */
-    const char *outer = getenv(JOBDIR_VARIABLE);
-    const char *const places[] = {jobdir_is_private(outer) ? outer : NULL, "/dev/shm", "/tmp",
-                                  getenv("TMPDIR")};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        if (!places[i] || *places[i] != '/')
+    const char *const places[PLACES] = {getenv(JOBDIR_VARIABLE), "/dev/shm", "/tmp",
+                                        getenv("TMPDIR")};
+    const char *parent = places[place];
+    const bool usable = parent && *parent == '/' && (place > 0 || jobdir_is_private(parent));
+    return usable ? xasprintf("%s/%s", parent, name->text) : NULL;
+}
+
+int jobdir_choose_name(struct jobdir_name *name, struct error *error)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+    uint64_t random;
+    if (getrandom(&random, sizeof random, 0) != sizeof random)
+        return FAIL_ERRNO(error, "cannot get random bytes to name the job's directory");
+    *name = (struct jobdir_name){"rollcall.XXXXXX"};
+    for (char *at = strchr(name->text, 'X'); *at; at++, random /= strlen(letters))
+        *at = letters[random % strlen(letters)];
+    return 0;
+}
+
+char *jobdir_create(const struct jobdir_name *name, struct error *error)
+{
+    for (size_t place = 0; place < PLACES; place++) {
+        char *path = path_in(place, name);
+        if (!path)
             continue;
-        char *path = xasprintf("%s/rollcall.XXXXXX", places[i]);
         const mode_t mask = umask(S_IRWXG | S_IRWXO);
-        const bool made = mkdtemp(path);
+        const bool made = mkdir(path, S_IRWXU) == 0;
         umask(mask);
         if (made)
             return path;
         error_set_errno(error, "cannot make a job directory in /dev/shm, /tmp or TMPDIR");
+        free(path);
+    }
+    return NULL;
+}
+
+char *jobdir_find(const struct jobdir_name *name)
+{
+    for (size_t place = 0; place < PLACES; place++) {
+        char *path = path_in(place, name);
+        struct stat status;
+        if (path && lstat(path, &status) == 0 && status.st_uid == geteuid())
+            return path;
         free(path);
     }
     return NULL;

@@ -11,8 +11,18 @@
 /* Whether it is a directory of our user's that nobody else can enter. May be NULL. */
 bool jobdir_is_private(const char *directory);
 
+/* The name comes first, so that two processes know it before the directory exists. */
+struct jobdir_name {
+    char text[sizeof "rollcall.XXXXXX"];
+};
+
+int jobdir_choose_name(struct jobdir_name *name, struct error *error);
+
 /* The caller frees the path. */
-char *jobdir_create(struct error *error);
+char *jobdir_create(const struct jobdir_name *name, struct error *error);
+
+/* Its path, or NULL if it is not there. */
+char *jobdir_find(const struct jobdir_name *name);
 
 /* Has a file that lies elsewhere removed with the directory, by whichever process does that. */
 void jobdir_adopt(const char *directory, const char *file);

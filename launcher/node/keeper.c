@@ -24,12 +24,9 @@ enum {
     PATIENCE_MS = 1000
 };
 
-static _Noreturn void give_up(const struct caller *caller, const struct error *error,
-                              const char *directory)
+static _Noreturn void give_up(const struct caller *caller, const struct error *error)
 {
     daemon_complain(caller, error->text);
-    if (directory)
-        jobdir_remove(directory);
     _exit(STATUS_OUR_ERROR);
 }
 
@@ -55,6 +52,21 @@ static int await(pid_t daemon)
     return status;
 }
 
+/* The directory is made only now, when either process can die and the other will remove it. */
+static _Noreturn void become_daemon(pid_t keeper, const struct jobdir_name *name,
+                                    const struct caller *caller)
+{
+    struct error error;
+    char *directory = jobdir_create(name, &error);
+    if (!directory)
+        give_up(caller, &error);
+    if (caller)
+        remains_mark(&caller->secret, directory);
+    const int status = daemon_run(keeper, directory, caller);
+    free(directory);
+    exit(status);
+}
+
 static _Noreturn void keep(const struct caller *caller, int hatch)
 {
     struct error error;
@@ -69,19 +81,17 @@ static _Noreturn void keep(const struct caller *caller, int hatch)
     if (!leaves_session)
         setpgid(0, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    char *directory = jobdir_create(&error);
-    if (!directory)
-        give_up(caller, &error, NULL);
-    if (caller)
-        remains_mark(&caller->secret, directory);
+    struct jobdir_name name;
+    if (jobdir_choose_name(&name, &error) < 0)
+        give_up(caller, &error);
 
     const pid_t keeper = getpid();
     const pid_t daemon = fork();
     if (daemon == 0)
-        exit(daemon_run(keeper, directory, caller));
+        become_daemon(keeper, &name, caller);
     if (daemon < 0) {
         error_set_errno(&error, "cannot create a process");
-        give_up(caller, &error, directory);
+        give_up(caller, &error);
     }
     if (leaves_session)
         setsid();
@@ -91,7 +101,9 @@ static _Noreturn void keep(const struct caller *caller, int hatch)
         if (WIFSIGNALED(status))
             daemon_complain(caller, xasprintf("it %s", process_describe_end(status)));
         sweep_descendants();
-        jobdir_remove(directory);
+        const char *directory = jobdir_find(&name);
+        if (directory)
+            jobdir_remove(directory);
     }
     _exit(status == 0 ? 0 : STATUS_OUR_ERROR);
 }
@@ -112,7 +124,7 @@ static void stay_behind(const struct caller *caller, int link)
     if (keeper < 0) {
         struct error error;
         error_set_errno(&error, "cannot create a process");
-        give_up(caller, &error, NULL);
+        give_up(caller, &error);
     }
     process_rename("rollcall-task");
     close(link);

@@ -218,9 +218,10 @@ void allocation_match_names(struct allocation *allocation, struct hosts *hosts)
     }
 }
 
-int allocation_pick(const struct allocation *allocation, struct hostlist *list, struct error *error)
+int allocation_pick(const struct allocation *allocation, struct hostlist *lists, size_t count,
+                    struct error *error)
 {
-    if (!allocation->list.count || place_pick(list, &allocation->list, error) == 0)
+    if (!allocation->list.count || place_pick(lists, count, &allocation->list, error) == 0)
         return 0;
     const struct error cause = *error;
     return FAIL(error, "%.800s of %s; --agent ssh reaches others", cause.text, allocation->name);

@@ -35,8 +35,8 @@ bool allocation_fill(const struct allocation *allocation, struct hostlist *list)
 /* Makes n1 another name of the job's n1.example.org, and the other way round. */
 void allocation_match_names(struct allocation *allocation, struct hosts *hosts);
 
-/* Checks that the list is within the allocation, which fills in the slots that it leaves out. */
-int allocation_pick(const struct allocation *allocation, struct hostlist *list,
+/* Checks that each list is within the allocation, which fills in the slots that it leaves out. */
+int allocation_pick(const struct allocation *allocation, struct hostlist *lists, size_t count,
                     struct error *error);
 
 #endif

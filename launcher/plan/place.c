@@ -39,15 +39,8 @@ bool place_has_slot_counts(const struct hostlist *list)
     return false;
 }
 
-int place_pick(struct hostlist *list, const struct hostlist *pool, struct error *error)
+static int pick(struct hostlist *list, bool inherit, struct error *error)
 {
-    if (!list->count)
-        return 0;
-    const bool inherit = !place_has_slot_counts(list) && place_has_slot_counts(pool);
-    clear_tallies(list);
-    clear_tallies(pool);
-    for (size_t i = 0; i < pool->count; i++)
-        pool->mentions[i].host->tally += slots_of(&pool->mentions[i]);
     for (size_t i = 0; i < list->count; i++) {
         struct mention *mention = &list->mentions[i];
         if (!mention->host->tally)
@@ -56,6 +49,25 @@ int place_pick(struct hostlist *list, const struct hostlist *pool, struct error 
             mention->slots = (uint32_t)MIN(mention->host->tally, LAYOUT_MAX_RANKS);
     }
     return 0;
+}
+
+int place_pick(struct hostlist *lists, size_t count, const struct hostlist *pool,
+               struct error *error)
+{
+    const bool pool_has_counts = place_has_slot_counts(pool);
+    bool *inherit = xcalloc(count, sizeof *inherit);
+    for (size_t i = 0; i < count; i++) {
+        inherit[i] = pool_has_counts && !place_has_slot_counts(&lists[i]);
+        clear_tallies(&lists[i]);
+    }
+    clear_tallies(pool);
+    for (size_t i = 0; i < pool->count; i++)
+        pool->mentions[i].host->tally += slots_of(&pool->mentions[i]);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < count; i++)
+        result = pick(&lists[i], inherit[i], error);
+    free(inherit);
+    return result;
 }
 
 void place_set_slots(struct hostlist *list, uint32_t slots)

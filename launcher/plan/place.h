@@ -8,8 +8,9 @@
 /* Replaces each other name of a host by the host's first. */
 void place_merge_names(struct hostlist *list);
 
-/* Cuts `list` down to the hosts of `pool`, whose slot counts fill in any that it leaves out. */
-int place_pick(struct hostlist *list, const struct hostlist *pool, struct error *error);
+/* Checks that each list is within `pool`, whose slot counts fill in any that it leaves out. */
+int place_pick(struct hostlist *lists, size_t count, const struct hostlist *pool,
+               struct error *error);
 
 /* Names each host once, with so many slots. */
 void place_set_slots(struct hostlist *list, uint32_t slots);

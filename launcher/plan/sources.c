@@ -113,7 +113,7 @@ static int read_rankfile(struct sources *sources, struct job *job, struct error 
         hostlist_clear(&sources->lists[i]);
     const int result = rankfile_read(&sources->lists[0], &job->rank_slots, &sources->hosts, &known,
                                      job->request.settings.rankfile, error);
-    const bool within = result < 0 || !named || place_pick(&sources->lists[0], &known, error) == 0;
+    const bool within = result < 0 || !named || place_pick(sources->lists, 1, &known, error) == 0;
     hostlist_clear(&known);
     return within ? result : FAIL_WITHIN(error, "--rankfile with --host: ");
 }
@@ -128,16 +128,16 @@ static int pick(struct sources *sources, const struct settings *settings, struct
     }
     allocation_match_names(&sources->allocation, &sources->hosts);
     place_merge_names(&sources->pool);
-    if (settings->hostfile && allocation_pick(&sources->allocation, &sources->pool, error) < 0)
+    if (settings->hostfile && allocation_pick(&sources->allocation, &sources->pool, 1, error) < 0)
         return FAIL_WITHIN(error, "%s: ", settings->hostfile);
-    for (size_t i = 0; i < sources->list_count; i++) {
+    for (size_t i = 0; i < sources->list_count; i++)
         place_merge_names(&sources->lists[i]);
-        if (settings->hostfile && place_pick(&sources->lists[i], &sources->pool, error) < 0)
-            return FAIL_WITHIN(error, "%s with %s: ", option, settings->hostfile);
-        if (!settings->hostfile &&
-            allocation_pick(&sources->allocation, &sources->lists[i], error) < 0)
-            return FAIL_WITHIN(error, "%s: ", option);
-    }
+    if (settings->hostfile &&
+        place_pick(sources->lists, sources->list_count, &sources->pool, error) < 0)
+        return FAIL_WITHIN(error, "%s with %s: ", option, settings->hostfile);
+    if (!settings->hostfile &&
+        allocation_pick(&sources->allocation, sources->lists, sources->list_count, error) < 0)
+        return FAIL_WITHIN(error, "%s: ", option);
     return 0;
 }
 

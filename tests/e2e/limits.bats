@@ -145,7 +145,8 @@ END
     seq -f 'n%.0f' 100000 >hosts
     seq -f 'n%.0f : true' 100000 >named
     yes -- '-n 1 : true' | head -100000 >counted
-    for config in '-config named' '-config counted'; do
+    seq -f '--host n%.0f true' 100000 >app
+    for config in '-config named' '-config counted' '--app app'; do
         # shellcheck disable=SC2086 # two words
         same "$(mpiexec --dry-run -f hosts $config | tail -1 | xargs)" "99999 n100000 true none"
     done

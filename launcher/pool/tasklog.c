@@ -25,7 +25,7 @@ static bool parse_result(struct task_result *result, char *line)
     uint32_t *const numbers[] = {&result->number, &result->status, &result->ended, &result->copy};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         const char *field = strsep(&line, "\t");
-        if (!line || !parse_count(field, UINT32_MAX, numbers[i]))
+        if (!line || !parse_count(field, i == 0 ? INT32_MAX : UINT32_MAX, numbers[i]))
             return false;
     }
     result->arguments = xstrdup(line);

@@ -113,8 +113,8 @@ void tasks_recall(struct tasks *tasks, const struct tasklog *log)
     struct task **sorted = sort(tasks);
     struct rankset used = {0};
     uint32_t highest = tasks->all[tasks->count - 1].line;
-    for (const struct task_result *result = log->results; result < log->results + log->count;
-         result++) {
+    for (size_t i = 0; i < log->count; i++) {
+        const struct task_result *result = &log->results[i];
         const struct task *wanted = &(struct task){.result = *result};
         struct task **found = bsearch(&wanted, sorted, tasks->count, sizeof *sorted, compare_tasks);
         if (found) {

@@ -24,7 +24,7 @@ struct tenants {
 };
 
 #define EACH_PART(tenant, tenants)                                                                 \
-    for (struct tenant *tenant = (tenants)->first; tenant; (tenant) = (tenant)->next)              \
+    for (struct tenant * (tenant) = (tenants)->first; tenant; (tenant) = (tenant)->next)           \
         if ((tenant)->part)
 
 static void on_contribute(void *owner, struct span key, const struct share *share)

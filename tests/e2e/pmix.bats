@@ -87,7 +87,7 @@ play() {
 }
 
 @test "a tool can connect only with --pmix-tools" {
-    local ranks=(--host n0,n1 sh -c 'echo "table: $ROLLCALL_RANK $(hostname) $$"; exec sleep 600')
+    local ranks=(--host "n0,n1" sh -c 'echo "table: $ROLLCALL_RANK $(hostname) $$"; exec sleep 600')
     start --pmix-tools "${ranks[@]}"
     await has_lines 2 out
     run -0 as-user "$RUNTIME" "$LAUNCHER" tool

@@ -39,7 +39,8 @@ static void notify(pmix_status_t code, const pmix_proc_t *source, const pmix_pro
     struct notice *notice = xcalloc(1, sizeof *notice);
     *notice = (struct notice){*source, list_to_array(list)};
     if (PMIx_Notify_event(code, &notice->source, target ? PMIX_RANGE_CUSTOM : range,
-                          notice->info->array, notice->info->size, on_notified, notice) != PMIX_SUCCESS)
+                          notice->info->array, notice->info->size, on_notified,
+                          notice) != PMIX_SUCCESS)
         on_notified(PMIX_ERROR, notice);
 }
 

@@ -135,7 +135,9 @@ static bool ensure_started(struct pmix_face *face)
 
 static void receive(void *face, struct span message)
 {
-    if (libpmix || ensure_started(face))
+    if (!libpmix)
+        ensure_started(face);
+    if (libpmix)
         libpmix->receive(message);
 }
 

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "launcher/node/jobdir.h"
 #include "launcher/pool/batchjob.h"
 #include "util/fd.h"
 
@@ -33,13 +34,6 @@ int address_init(struct address *address, const char *name, const struct env *en
     return 0;
 }
 
-static bool is_private(const char *directory)
-{
-    struct stat status;
-    return lstat(directory, &status) == 0 && S_ISDIR(status.st_mode) &&
-           status.st_uid == geteuid() && (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
-}
-
 bool address_trusts(int fd, pid_t *pid)
 {
     struct ucred peer = {0};
@@ -59,7 +53,7 @@ static int dial(const struct sockaddr_un *where, int flags)
 
 int address_connect(const struct address *address, struct error *error)
 {
-    if (!is_private(address->directory))
+    if (!jobdir_is_private(address->directory))
         return ADDRESS_VACANT;
     const int fd = dial(&address->socket, 0);
     if (fd < 0 && (errno == ENOENT || errno == ECONNREFUSED))
@@ -91,7 +85,7 @@ static DIR *lock_directory(const char *path, struct error *error)
         }
         struct stat status;
         DIR *directory = opendir(path);
-        if (directory && is_private(path) && flock(dirfd(directory), LOCK_EX) == 0 &&
+        if (directory && jobdir_is_private(path) && flock(dirfd(directory), LOCK_EX) == 0 &&
             fstat(dirfd(directory), &status) == 0 && status.st_nlink > 0)
             return directory;
         const bool removed = directory

@@ -69,7 +69,7 @@ static int try_node(const struct fitting *fitting, uint32_t node, struct member 
     const uint32_t count = fitting->planned->all[node].ranks;
     const uint32_t slots =
         settings->oversubscribe == ANSWER_YES ? MIN(count, member->slots) : count;
-    *stake = (struct stake){member, count, slots, .bound = {{0}}};
+    *stake = (struct stake){.member = member, .ranks = count, .slots = slots};
     if (member->state == MEMBER_LOST)
         return FAIL(error, "%s has been lost", member->name);
     if (slots > room_on(fitting, member))
@@ -146,7 +146,7 @@ static uint32_t deal_to(struct stakes *stakes, const struct fitting *fitting,
     /* It is a search by halves, except that most hosts take all or none. */
     for (uint32_t count = most; least <= most;
          count = best.ranks ? most - (most - least) / 2 : least) {
-        struct stake stake = {vacancy->member, count, count, .bound = {{0}}};
+        struct stake stake = {.member = vacancy->member, .ranks = count, .slots = count};
         if (bind_is_wanted(fitting->job) && try_binding(fitting, &stake, NULL, first, error) < 0) {
             most = count - 1;
             continue;

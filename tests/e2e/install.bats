@@ -23,10 +23,10 @@ check_install() {
     done
 }
 
-@test "the tarball builds without a warning, and installs as mpiexec and mpirun too" {
+@test "the tarball builds with clang without a warning, and installs as mpiexec and mpirun too" {
     unpack_tarball
     at_home 'cd source
-        ./configure --prefix=$HOME/opt --enable-werror --enable-mpiexec-links CFLAGS=-O0
+        ./configure --prefix=$HOME/opt --enable-werror --enable-mpiexec-links CC=clang CFLAGS=-O0
         make'
 
     # Another MPI's launcher is neither replaced nor removed.

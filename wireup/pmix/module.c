@@ -105,6 +105,8 @@ static pmix_status_t init_server(const struct hub *hub, const struct exchange_jo
     list_add_flag(list, PMIX_HOSTNAME_KEEP_FQDN, true);
     list_add_u32(list, PMIX_NODEID, job->node);
     list_add_flag(list, PMIX_SERVER_TOOL_SUPPORT, job->tools_pid);
+    /* Only a gateway has streams to print to. Without this, libpmix 6 dies of its first warning. */
+    list_add_flag(list, PMIX_IOF_LOCAL_OUTPUT, false);
     /* One discovery of the hardware for the host, not one for each rank. */
     list_add_flag(list, PMIX_SERVER_SHARE_TOPOLOGY, true);
     pmix_data_array_t *info = list_to_array(list);

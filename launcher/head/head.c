@@ -259,6 +259,13 @@ static void on_fault(struct head *head, uint32_t id, const char *text)
         head_fail(head, STATUS_OUR_ERROR, text);
 }
 
+/* It may have been a rank's only word of its end, so there is no waiting for that. */
+static void on_garbled(struct head *head)
+{
+    head_fail(head, STATUS_OUR_ERROR, "a daemon sent a message that cannot be read");
+    tree_cancel(head->tree, true);
+}
+
 static void on_frame(void *owner, const struct frame *frame)
 {
     struct head *head = owner;
@@ -294,7 +301,8 @@ static void on_frame(void *owner, const struct frame *frame)
         on_fault(head, frame->job, unpack_string(&in));
         break;
     default:
-        jobs_deliver(head->jobs, frame);
+        if (!jobs_deliver(head->jobs, frame))
+            on_garbled(head);
     }
     schedule_step(head);
 }

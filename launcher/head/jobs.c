@@ -201,7 +201,7 @@ static void on_exit_frame(struct jobs *jobs, struct live_job *live, struct reade
     struct rank_exit exit;
     rank_exit_unpack(&exit, live->job->layout.size, in);
     const uint32_t rank = exit.rank;
-    if (jobs->verdict->ranks[live->job->id + rank].gone)
+    if (in->failed || jobs->verdict->ranks[live->job->id + rank].gone)
         return;
     if (exit.end == END_UNRUNNABLE || exit.end == END_UNSTARTED)
         cancel(jobs, live, exit.note);
@@ -222,14 +222,14 @@ static void on_abort(const struct jobs *jobs, const struct job *job, struct read
     verdict_abort(jobs->verdict, job->id + rank, code, quiet, unpack_string(in));
 }
 
-void jobs_deliver(struct jobs *jobs, const struct frame *frame)
+bool jobs_deliver(struct jobs *jobs, const struct frame *frame)
 {
     struct reader in = {.rest = frame->body};
     struct live_job *live = jobs_find(jobs, frame->job);
     if (frame->type == FRAME_SHARE || frame->type == FRAME_DEADLINE) {
         gather_add_frame(jobs->gather, frame);
     } else if (!live || (live->cancelled && frame->type != FRAME_EXIT)) {
-        return;
+        return true;
     } else if (frame->type == FRAME_EXIT) {
         on_exit_frame(jobs, live, &in);
     } else if (frame->type == FRAME_STARTED) {
@@ -245,6 +245,7 @@ void jobs_deliver(struct jobs *jobs, const struct frame *frame)
     } else if (frame->type == FRAME_WAITING) {
         census_receive(live->census, &in);
     }
+    return !in.failed;
 }
 
 static void write_off(struct jobs *jobs, struct live_job *live, const struct layout_block *block,

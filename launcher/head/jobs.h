@@ -52,8 +52,8 @@ struct live_job *jobs_find(const struct jobs *jobs, uint32_t id);
 /* Answers the call when the job has started, or cannot. */
 void jobs_spawn(struct jobs *jobs, struct call call, const struct spawn_order *order);
 
-/* Takes a frame with news of ranks. */
-void jobs_deliver(struct jobs *jobs, const struct frame *frame);
+/* Takes a frame with news of ranks. False if it is garbled. */
+bool jobs_deliver(struct jobs *jobs, const struct frame *frame);
 
 void jobs_signal(const struct jobs *jobs, uint32_t id, struct signal_order order);
 

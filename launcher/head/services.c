@@ -4,7 +4,10 @@ static void spawn(struct jobs *jobs, struct call call, struct reader *in)
 {
     struct spawn_order order = {0};
     spawn_order_unpack(&order, in);
-    jobs_spawn(jobs, call, &order);
+    if (in->failed)
+        call_answer(jobs->tree, call, (struct result){.outcome = OUTCOME_REFUSED});
+    else
+        jobs_spawn(jobs, call, &order);
     spawn_order_clear(&order);
 }
 

@@ -11,7 +11,8 @@ static char reply[2048];
 static const char *ask(const char *request, const char *field)
 {
     dprintf(fileno(server), "%s\n", request);
-    if (!fgets(reply, sizeof reply, server) || !strstr(reply, " rc=0"))
+    /* Hydra leaves rc out of a reply that cannot fail. */
+    if (!fgets(reply, sizeof reply, server) || (strstr(reply, " rc=") && !strstr(reply, " rc=0")))
         errx(1, "%s -> %s", request, reply);
     char *value = strstr(reply, field);
     if (!value)

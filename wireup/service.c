@@ -1,6 +1,7 @@
 #include "wireup/service.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void spawn_order_pack(const struct spawn_order *order, struct evbuffer *out)
 {
@@ -33,6 +34,15 @@ void spawn_order_unpack(struct spawn_order *order, struct reader *in)
         unpack_words(in, &program->env.entries);
     }
     unpack_words(in, &order->preputs);
+}
+
+bool spawn_order_is_mpi(const struct spawn_order *order)
+{
+    for (size_t i = 0; i < order->preputs.count; i += 2) {
+        if (strcmp(order->preputs.items[i], "PARENT_ROOT_PORT_NAME") == 0)
+            return true;
+    }
+    return order->program_count && env_get(&order->programs[0].env, "OMPI_PARENT_PORT");
 }
 
 void spawn_order_clear(struct spawn_order *order)

@@ -54,6 +54,9 @@ void spawn_order_pack(const struct spawn_order *order, struct evbuffer *out);
 void spawn_order_unpack(struct spawn_order *order, struct reader *in);
 void spawn_order_clear(struct spawn_order *order);
 
+/* Whether it is MPI_Comm_spawn's, which hands the children a port and waits there for them all. */
+bool spawn_order_is_mpi(const struct spawn_order *order);
+
 /* Who can find a name: those that share this with its publisher. */
 enum name_scope {
     SCOPE_OF_LAUNCH,

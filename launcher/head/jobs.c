@@ -159,6 +159,7 @@ void jobs_spawn(struct jobs *jobs, struct call call, const struct spawn_order *o
         verdict_grow(jobs->verdict, job->layout.size);
         struct live_job *live = start(jobs, job);
         live->owes_answer = true;
+        live->awaited = spawn_order_is_mpi(order);
         live->call = call;
     }
     plan_clear(&plan);
@@ -210,6 +211,8 @@ static void on_exit_frame(struct jobs *jobs, struct live_job *live, struct reade
         departures_add(live->departures, &exit);
     exit.rank += live->job->id;
     verdict_exit(jobs->verdict, &exit);
+    if (live->awaited && !live->cancelled && exit.inits == 0)
+        verdict_stranded(jobs->verdict, exit.rank);
     note_gone(jobs, live, rank);
     retire_finished(jobs);
 }

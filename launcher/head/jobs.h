@@ -20,6 +20,7 @@ struct live_job {
     int status; /* the first of its ranks' that is not 0 */
     bool warned;
     bool owes_answer;
+    bool awaited; /* its parent waits for every rank to call MPI_Init, where no daemon sees it */
     bool cancelled;
     struct call call;
 };

@@ -94,7 +94,7 @@ static void describe_consequence(const struct verdict *verdict, bool several, st
          rank++) {
         stopped += rank->fate == FATE_STOPPED;
         waiting += rank->fate == FATE_STOPPED && rank->waiting;
-        in_mpi |= rank->waiting && !rank->never_initialized;
+        in_mpi |= rank->started && !rank->never_initialized;
     }
     if (trigger->fate == FATE_DESERTED && trigger->never_initialized)
         evbuffer_add_printf(line, in_mpi ? " before MPI_Init" : " without checking in");

@@ -19,9 +19,11 @@ static void report(struct tree *tree, const struct job *job, const struct seat *
     rank_binding_describe(&binding, seat);
     char *words = rank_binding_format(&binding);
     char *picture = bind_draw(seat, topology);
-    tree_say(tree, FRAME_NOTE, "rank %u on %s: %s %s", seat->rank,
+    char *spawn = job->spawn ? xasprintf(" of spawn %u", job->spawn) : xstrdup("");
+    tree_say(tree, FRAME_NOTE, "rank %u%s on %s: %s %s", seat->rank, spawn,
              layout_host_of(&job->layout, seat->rank), picture,
              binding.cpus || binding.memory || binding.gpus ? words : "not bound");
+    free(spawn);
     free(picture);
     free(words);
     rank_binding_clear(&binding);

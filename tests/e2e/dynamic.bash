@@ -28,6 +28,15 @@ waits_for_children() {
     same "$stderr" "mpiexec: rank 0 of spawn 1 on n0 exited with status 3"
 }
 
+# The program spawns itself by its name, which here is that of one that has no use for MPI.
+misses_a_child() {
+    use_mpi "$1" tests/programs/mpi_dynamic.c
+    launch 1 --host n1,n2 -n 1 bash -c 'exec -a /bin/true "$0" 1 spawn 1' "$PROGRAM"
+    contains "$stderr" "mpiexec: rank 0 of spawn 1 on n2 exited with status 0 before MPI_Init"
+    launch 1 --keep-going -n 1 bash -c 'exec -a /bin/false "$0" 1 spawn 1' "$PROGRAM"
+    contains "$stderr" "mpiexec: rank 0 of spawn 1 on n0 exited with status 1"
+}
+
 returns_an_error() {
     use_mpi "$1" tests/programs/mpi_dynamic.c
     launch 0 -n 1 "$PROGRAM" 1 missing

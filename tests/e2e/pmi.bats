@@ -42,6 +42,7 @@ use_slurms_client() {
 @test "MPICH 5 spawns across hosts" { spawns_across_hosts mpich5; }
 @test "MPICH 5 heeds host and wdir" { heeds_info mpich5; }
 @test "the launch waits for MPICH 5's children" { waits_for_children mpich5; }
+@test "MPICH 5 does not wait for a child that has left" { misses_a_child mpich5; }
 @test "a spawn of MPICH 5's returns its error" { returns_an_error mpich5; }
 @test "MPICH 5 publishes, connects and accepts" { meets_by_name mpich5; }
 @test "MPICH 5 has sessions" { has_sessions mpich5; }

@@ -59,6 +59,11 @@ where='echo "$ROLLCALL_RANK/$ROLLCALL_SIZE $(hostname)"'
     same "$(cat out.0 out.1.0)" $'ok\nchild'
 }
 
+@test "--report-bindings tells a child from its parent" {
+    launch 0 --report-bindings -n 1 "$RUNTIME" 1 run 1 1 '' true
+    same "$(cut -d: -f2 <<<"$stderr")" $' rank 0 on n0\n rank 0 of spawn 1 on n0'
+}
+
 @test "the universe is the slots, or with no word of any, the CPUs" {
     local ask=(bash -c 'echo cmd=get_universe_size >&$PMI_FD; head -1 <&$PMI_FD')
     launch 0 --host n0:7 -n 1 "${ask[@]}"
@@ -88,6 +93,8 @@ where='echo "$ROLLCALL_RANK/$ROLLCALL_SIZE $(hostname)"'
 @test "Open MPI 4.1 heeds host and wdir" { heeds_info openmpi4; }
 @test "Open MPI 5 heeds host and wdir" { heeds_info openmpi5; }
 @test "the launch waits for Open MPI's children" { waits_for_children openmpi4; }
+@test "Open MPI 4.1 does not wait for a child that has left" { misses_a_child openmpi4; }
+@test "Open MPI 5 does not wait for a child that has left" { misses_a_child openmpi5; }
 @test "a spawn of Open MPI's returns its error" { returns_an_error openmpi4; }
 @test "Open MPI 4.1 publishes, connects and accepts" { meets_by_name openmpi4; }
 @test "Open MPI 5 publishes, connects and accepts" { meets_by_name openmpi5; }

@@ -1,6 +1,7 @@
 /* mpiexec.rollcall: the launcher, and with --daemon, what it starts on other hosts. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "launcher/agents/agent.h"
@@ -56,6 +57,14 @@ static int rehearse(const struct plan *plan)
     return status;
 }
 
+/* An earlier job's report must not pass for that of one that never starts. */
+static void forget_report(const char *path)
+{
+    struct stat status;
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        close(outfile_open(path, &(struct error){{0}}));
+}
+
 static int launch(struct request *request, struct env *env)
 {
     struct error error;
@@ -65,13 +74,11 @@ static int launch(struct request *request, struct env *env)
     if (status == 0)
         status = plan_make_with_offer(
             &plan, request, env, session_is_open(&pool) ? &pool.offer : NULL, console_run, &error);
+    if (status != 0 || !plan.job.request.settings.dry_run)
+        forget_report(request->settings.report ? request->settings.report
+                                               : plan.job.request.settings.report);
     if (status == 0)
         status = client_await_turn(&pool, &plan, &error);
-    /* An earlier job's report must not pass for this one's. */
-    const char *report =
-        request->settings.report ? request->settings.report : plan.job.request.settings.report;
-    if (status != 0 && report)
-        close(outfile_open(report, &(struct error){{0}}));
     if (status < 0)
         status = console_complain(&error);
     else if (status == 0)

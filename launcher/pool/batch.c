@@ -48,9 +48,9 @@ static uint64_t slots_for(const struct batch *batch, const struct task *task)
     return task->ranks ? MIN(task->ranks, batch->slots) : batch->slots;
 }
 
-static char *output_of(const struct batch *batch, const struct task *task)
+static char *output_of(const struct batch *batch, const struct task_result *result)
 {
-    return xasprintf("%s/%u.out", batch->directory, task->result.number);
+    return xasprintf("%s/%u.out", batch->directory, result->number);
 }
 
 static void signal_all(const struct batch *batch, int number)
@@ -73,7 +73,7 @@ static int launch(struct batch *batch, struct task *task, struct error *error)
     words_add(&command, batch->options->launcher);
     words_take(&command, xasprintf("--pool=%s", batch->session.address.name));
     words_split_quoted(&command, task->result.arguments);
-    char *path = output_of(batch, task);
+    char *path = output_of(batch, &task->result);
     int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
     int output = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     /* If we are killed, nothing may run on unrecorded beside the --resume that follows. */
@@ -132,7 +132,7 @@ static void record(struct batch *batch, struct task *task, int wait_status)
     }
     batch->progress.succeeded += result->status == 0;
     batch->progress.failed += result->status != 0;
-    char *path = output_of(batch, task);
+    char *path = output_of(batch, &task->result);
     if (result->status)
         progress_say("%s:%u: failed with status %u; see %s", batch->options->file, task->line,
                      result->status, path);
@@ -206,6 +206,16 @@ static int run_tasks(struct batch *batch, struct error *error)
     return 0;
 }
 
+/* Only those that the log names, since the directory may hold files of the user's. */
+static void remove_outputs(const struct batch *batch, const struct tasklog *log)
+{
+    for (size_t i = 0; i < log->count; i++) {
+        char *path = output_of(batch, &log->results[i]);
+        unlink(path);
+        free(path);
+    }
+}
+
 static int recall(struct batch *batch, struct tasklog *log, const char *path, struct error *error)
 {
     const struct batch_options *options = batch->options;
@@ -214,6 +224,7 @@ static int recall(struct batch *batch, struct tasklog *log, const char *path, st
     if ((batch->log = tasklog_open(log, path, error)) < 0)
         return -1;
     if (options->restart) {
+        remove_outputs(batch, log);
         tasklog_clear(log);
         if (tasklog_forget(batch->log) < 0)
             return FAIL_ERRNO(error, "cannot write %s", path);

@@ -368,3 +368,17 @@ print(peer.recv(100))' "$SOCKETS/default"
     manage 0 ps --help
     contains "$output" "Usage: rollcall"
 }
+
+@test "a job that is killed while it waits leaves no earlier job's report" {
+    manage 0 start --host n1:1
+    launch 0 --report report true
+    [[ -s report ]]
+    hold a
+    await jobs_are running
+    start --report report true
+    await jobs_are "running waiting"
+    kill "$LAUNCHER"
+    finish 143
+    [[ ! -s report ]]
+    release a
+}

@@ -62,6 +62,9 @@ runs_were() {
     [[ ! -e runs ]]
     manage 0 batch --restart tasks
     runs_were "a b c new"
+    task c >tasks
+    manage 0 batch --restart tasks
+    same "$(echo tasks.results/*.out)" tasks.results/1.out
 }
 
 @test "the log survives SIGKILL, even in the middle of a line" {

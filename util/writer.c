@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
@@ -13,7 +14,9 @@
 /* A blocking write returns only when it is complete, so this is how finely we see progress. */
 enum {
     MOST_WRITE = 256 * 1024,
-    WATCHED_WRITE = 1024
+    WATCHED_WRITE = 1024,
+    /* Cuts a large write short when we begin to watch. Until then it is ignored, as by default. */
+    NUDGE = SIGURG,
 };
 
 struct batch {
@@ -76,6 +79,10 @@ static bool write_batch(struct writer *writer, const struct batch *batch)
 static void *run(void *argument)
 {
     struct writer *writer = argument;
+    sigset_t nudge;
+    sigemptyset(&nudge);
+    sigaddset(&nudge, NUDGE);
+    pthread_sigmask(SIG_UNBLOCK, &nudge, NULL);
     for (bool going = true; going;) {
         pthread_mutex_lock(&writer->lock);
         while (TAILQ_EMPTY(&writer->queue) && !writer->closing)
@@ -192,10 +199,18 @@ size_t writer_backlog(const struct writer *writer)
     return writer->discarding ? 0 : writer->backlog;
 }
 
+static void on_nudge(int number)
+{
+    (void)number;
+}
+
 void writer_watch_progress(struct writer *writer)
 {
     writer->watched = true;
     writer->moved = false;
+    sigaction(NUDGE, &(struct sigaction){.sa_handler = on_nudge}, NULL);
+    if (writer->started)
+        pthread_kill(writer->thread, NUDGE);
 }
 
 bool writer_is_stuck(struct writer *writer)

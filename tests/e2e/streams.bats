@@ -185,7 +185,8 @@ END
 }
 
 @test "a reader that is slow but steady gets everything, also after a timeout" {
-    slowly() { while chunk=$(dd bs=8k count=1 status=none) && [[ $chunk ]]; do echo "$chunk" && sleep 0.04; done; }
+    # Too slow for a large write to end before the launcher looks for progress.
+    slowly() { for _ in {1..30}; do dd bs=4k count=1 status=none && sleep 0.1; done && cat; }
     mpiexec --timeout 0.5 --grace 0.1 sh -c 'seq 90000; echo last; sleep 600' 2>err | slowly >out
     same "$(tail -1 out) $(<err)" "last mpiexec: timed out after 0.5 s; stopping 1 rank"
 }

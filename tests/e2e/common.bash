@@ -43,7 +43,7 @@ kill_strays() {
 }
 
 common_teardown() {
-    local left host
+    local left host findings
     (echo >&"$WATCHDOG") || true
     tail -c 1000 "$WORK"/{out,err} 2>/dev/null || true # bats shows this only for a failure
     left=$(leftovers)
@@ -53,12 +53,16 @@ common_teardown() {
         for host in $(test_hosts); do on "$host" find /dev/shm -mindepth 1 -delete; done
     fi
     cd / && rm -rf "$WORK"
-    if compgen -G "$TESTBED/sanitizer/*" >/dev/null; then
-        cat "$TESTBED"/sanitizer/*
-        rm -f "$TESTBED"/sanitizer/*
-        return 1
-    fi
-    [[ ! $left ]]
+    findings=$(take_sanitizer_findings)
+    printf '%s' "$findings"
+    [[ ! $left$findings ]]
+}
+
+# LeakSanitizer checks an exiting process from a second one. If the first is killed meanwhile, as the
+# children of a killed daemon are, the second logs that it has lost it. That line is not a finding.
+take_sanitizer_findings() {
+    find "$TESTBED/sanitizer" -type f -exec cat {} \; -delete |
+        sed '/^==[0-9]*==Unable to get registers from thread [0-9]*\.$/d'
 }
 
 test_hosts() {

@@ -4,12 +4,14 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <linux/mempolicy.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
@@ -28,12 +30,18 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
 
+enum {
+    STACK_SIZE = 64 * 1024
+};
+
 /* The child shares our memory until it execs, and reports a failure by writing here. */
 struct attempt {
-    const struct process *process;
+    struct process process;
     pid_t parent;
+    int kept_fd; /* if not 0, the child leaves this one open until it execs */
     int last_fd; /* if not 0, the child shares our descriptors, and needs none above this one */
-    const char *step; /* NULL for exec itself */
+    _Atomic int in_our_memory; /* with CLONE_CHILD_CLEARTID, the kernel clears it */
+    const char *step;          /* NULL for exec itself */
     int cause;
 };
 
@@ -50,7 +58,7 @@ static const char *bind_child(const struct process_binding *binding)
     return NULL;
 }
 
-static const char *set_up(const struct process *process, pid_t parent)
+static const char *set_up(const struct process *process, pid_t parent, int kept_fd)
 {
     if (prctl(PR_SET_PDEATHSIG, process->death_signal) < 0 || getppid() != parent)
         return "tie a process to its parent";
@@ -71,7 +79,9 @@ static const char *set_up(const struct process *process, pid_t parent)
         (dup2(process->extra, PROCESS_EXTRA_FD) < 0 || fcntl(PROCESS_EXTRA_FD, F_SETFD, 0) < 0))
         return "hand over a socket";
     fd_close_range(3, PROCESS_EXTRA_FD - (process->extra >= 0));
-    fd_close_range(PROCESS_EXTRA_FD + 1, UINT_MAX);
+    if (kept_fd)
+        fd_close_range(PROCESS_EXTRA_FD + 1, (unsigned)kept_fd - 1);
+    fd_close_range((unsigned)MAX(PROCESS_EXTRA_FD, kept_fd) + 1, UINT_MAX);
     if (setrlimit(RLIMIT_NOFILE, &process->files) < 0)
         return "restore the limit on open files";
     for (int resource = 0; process->limits && resource < RLIM_NLIMITS; resource++) {
@@ -120,29 +130,27 @@ sigset_t process_default_signals(void)
 static int run_child(void *argument)
 {
     struct attempt *attempt = argument;
-    const struct process *process = attempt->process;
+    const struct process *process = &attempt->process;
     if (attempt->last_fd &&
         syscall(SYS_close_range, attempt->last_fd + 1, UINT_MAX, CLOSE_RANGE_UNSHARE) < 0)
         attempt->step = "give a process its own descriptors";
     else
-        attempt->step = set_up(process, attempt->parent);
+        attempt->step = set_up(process, attempt->parent, attempt->kept_fd);
     if (!attempt->step)
         execve(process->path, process->argv, process->envp);
     attempt->cause = errno;
     return STATUS_CANNOT_RUN;
 }
 
-static pid_t create_child(struct attempt *attempt)
+/* As posix_spawn does it, so that no page tables are copied. Children that run at the same time
+ * need different stacks. */
+static pid_t create_child(struct attempt *attempt, size_t stack, int flags)
 {
-    /* As posix_spawn does it: no page tables are copied, and we go on once the child has exec'd. */
-    enum {
-        STACK_SIZE = 64 * 1024
-    };
-    static _Alignas(64) char stack[STACK_SIZE];
+    static _Alignas(64) char stacks[PROCESSES_AT_ONCE][STACK_SIZE];
     /* The last child never returned, so its frames are still marked. */
-    ASAN_UNPOISON_MEMORY_REGION(stack, sizeof stack);
-    return clone(run_child, stack + STACK_SIZE,
-                 CLONE_VM | CLONE_VFORK | (attempt->last_fd ? CLONE_FILES : 0) | SIGCHLD, attempt);
+    ASAN_UNPOISON_MEMORY_REGION(stacks[stack], STACK_SIZE);
+    return clone(run_child, stacks[stack] + STACK_SIZE, CLONE_VM | SIGCHLD | flags, attempt, NULL,
+                 NULL, &attempt->in_our_memory);
 }
 
 /* Before Linux 6.11, a partial copy could leave the child's free descriptors marked as taken. A
@@ -172,39 +180,81 @@ void process_low_fds_release(struct process_low_fds *low)
         close(low->fds[--low->count]);
 }
 
-/* Returns -1 if it must be tried the usual way: an emulator refuses these flags of clone. */
-static pid_t create_child_with_low_fds(struct attempt *attempt)
+/* Each child has a copy of a pipe's end until it execs or dies. */
+static void create_with_all_fds(struct attempt *attempts, size_t count, pid_t *pids)
 {
-    const struct process *given = attempt->process;
-    const struct process_low_fds *low = given->low_fds;
-    struct process process = *given;
-    int *const wanted[COUNT_OF(low->fds)] = {&process.standard[0], &process.standard[1],
-                                             &process.standard[2], &process.extra,
-                                             &process.directory};
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    int kept = fcntl(ends[1], F_DUPFD_CLOEXEC, PROCESS_EXTRA_FD + 1);
+    close(ends[1]);
+    for (size_t i = 0; kept >= 0 && i < count; i++) {
+        attempts[i].kept_fd = kept;
+        pids[i] = create_child(&attempts[i], i, 0);
+    }
+    fd_close(&kept);
+    while (read(ends[0], &(char){0}, 1) != 0)
+        continue;
+    close(ends[0]);
+}
+
+/* A pipe cannot tell us when these children are done, as they share our descriptors at first. The
+ * kernel's word does, but only on Linux itself: gVisor does not clear it at an exec. */
+static void create_with_low_fds(struct attempt *attempts, size_t count,
+                                const struct process_low_fds *low, pid_t *pids)
+{
     const int last = low->fds[low->count - 1];
     size_t used = 0;
-    bool moved = true;
-    for (size_t i = 0; moved && i < COUNT_OF(wanted); i++) {
-        if (*wanted[i] > last)
-            moved = (*wanted[i] = dup3(*wanted[i], low->fds[used++], O_CLOEXEC)) >= 0;
+    for (size_t i = 0; i < count; i++) {
+        struct process *process = &attempts[i].process;
+        int *const wanted[PROCESS_FDS] = {&process->standard[0], &process->standard[1],
+                                          &process->standard[2], &process->extra,
+                                          &process->directory};
+        bool moved = true;
+        for (size_t k = 0; moved && k < PROCESS_FDS; k++) {
+            if (*wanted[k] > last)
+                moved = (*wanted[k] = dup3(*wanted[k], low->fds[used++], O_CLOEXEC)) >= 0;
+        }
+        attempts[i].last_fd = last;
+        attempts[i].in_our_memory = true;
+        if (moved)
+            pids[i] = create_child(&attempts[i], i, CLONE_FILES | CLONE_CHILD_CLEARTID);
     }
-    attempt->process = &process;
-    attempt->last_fd = last;
-    const pid_t pid = moved ? create_child(attempt) : -1;
-    attempt->process = given;
-    attempt->last_fd = 0;
+    for (size_t i = count; i-- > 0;) {
+        while (pids[i] > 0 && attempts[i].in_our_memory)
+            syscall(SYS_futex, &attempts[i].in_our_memory, FUTEX_WAIT, true, NULL);
+    }
     while (used)
         dup3(STDIN_FILENO, low->fds[--used], O_CLOEXEC);
-    return pid;
+}
+
+/* The children share our errno. So until they are gone we make no call whose errno matters, and
+ * their own causes of failure are not to be trusted. */
+void process_start_together(const struct process *processes, size_t count,
+                            const struct process_low_fds *low, pid_t *pids)
+{
+    struct attempt attempts[PROCESSES_AT_ONCE];
+    const pid_t parent = getpid();
+    for (size_t i = 0; i < count; i++) {
+        attempts[i] = (struct attempt){.process = processes[i], .parent = parent};
+        pids[i] = 0;
+    }
+    if (low->count)
+        create_with_low_fds(attempts, count, low, pids);
+    else
+        create_with_all_fds(attempts, count, pids);
+    for (size_t i = 0; i < count; i++) {
+        if (attempts[i].cause)
+            waitpid(pids[i], NULL, 0);
+        if (attempts[i].cause || pids[i] < 0)
+            pids[i] = 0;
+    }
 }
 
 pid_t process_start(const struct process *process, struct error *error)
 {
-    struct attempt attempt = {.process = process, .parent = getpid()};
-    pid_t pid =
-        process->low_fds && process->low_fds->count ? create_child_with_low_fds(&attempt) : -1;
-    if (pid < 0)
-        pid = create_child(&attempt);
+    struct attempt attempt = {.process = *process, .parent = getpid()};
+    const pid_t pid = create_child(&attempt, 0, CLONE_VFORK);
     if (pid < 0)
         return FAIL_ERRNO(error, "cannot create a process");
     const bool started = !attempt.step && !attempt.cause;

@@ -32,18 +32,6 @@ struct process_limits {
     struct rlimit values[RLIM_NLIMITS];
 };
 
-/* A new process gets a copy of every descriptor that we have, only to close it again. Whoever
- * starts many, and keeps descriptors for each, reserves low numbers beforehand. The child's own
- * pass through those, and it copies nothing above them. Zeroed is not reserved. */
-struct process_low_fds {
-    int fds[5]; /* ascending */
-    size_t count;
-};
-
-/* Reserves none if descriptors are short, or before Linux 6.11. */
-void process_low_fds_reserve(struct process_low_fds *low);
-void process_low_fds_release(struct process_low_fds *low);
-
 struct process {
     const char *path;
     char *const *argv;
@@ -62,7 +50,6 @@ struct process {
     struct rlimit files;
     const struct process_limits *limits; /* may be NULL; they override `files` */
     struct process_binding binding;
-    const struct process_low_fds *low_fds; /* may be NULL */
     sigset_t default_signals; /* from process_default_signals, or empty; the others are reset */
 };
 
@@ -77,6 +64,29 @@ enum process_failure {
 
 /* Returns a process id or an enum process_failure. */
 pid_t process_start(const struct process *process, struct error *error);
+
+enum {
+    PROCESSES_AT_ONCE = 16,
+    PROCESS_FDS = 5, /* that a child gets: its streams, the extra one and its directory */
+};
+
+/* A new process gets a copy of every descriptor that we have, only to close it again. Whoever
+ * starts many, and keeps descriptors for each, reserves low numbers beforehand. The children's own
+ * pass through those, and they copy nothing above them. Zeroed is not reserved. */
+struct process_low_fds {
+    int fds[PROCESSES_AT_ONCE * PROCESS_FDS]; /* ascending */
+    size_t count;
+};
+
+/* Reserves none if descriptors are short, or before Linux 6.11. */
+void process_low_fds_reserve(struct process_low_fds *low);
+void process_low_fds_release(struct process_low_fds *low);
+
+/* Lets up to PROCESSES_AT_ONCE get to their exec side by side, and returns when all have. None may
+ * be held or have a terminal. One that fails has run nothing and gets the id 0; process_start can
+ * then try again, and tell why. */
+void process_start_together(const struct process *processes, size_t count,
+                            const struct process_low_fds *low, pid_t *pids);
 
 /* Looks through a list like PATH, relative to a directory. Returns what the caller frees, or NULL
  * with errno ENOENT, or EACCES if all that it found was not executable. */

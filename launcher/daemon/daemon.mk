@@ -27,6 +27,7 @@ liblauncher_a_SOURCES += \
 	launcher/daemon/rank_events.c launcher/daemon/rank_events.h \
 	launcher/daemon/rank_limits.c launcher/daemon/rank_limits.h \
 	launcher/daemon/rank_program.c launcher/daemon/rank_program.h \
+	launcher/daemon/rank_start.c launcher/daemon/rank_start.h \
 	launcher/daemon/rank_tools.c launcher/daemon/rank_tools.h \
 	launcher/daemon/ranks.c launcher/daemon/ranks.h \
 	launcher/daemon/sampling.c launcher/daemon/sampling.h \

@@ -136,13 +136,9 @@ static int explain_refusal(const struct executable *executable, int cause, struc
     return missing ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
-pid_t executable_start(struct executable *executable, struct process *process,
-                       const struct env *rank_env, int *status, struct error *error)
+void executable_describe(struct executable *executable, struct process *process,
+                         const struct env *rank_env)
 {
-    if (!executable->path) {
-        *status = explain_refusal(executable, executable->lookup_cause, error);
-        return PROCESS_NOT_RUNNABLE;
-    }
     /* Every rank has the same names, so each one's values replace the last one's. */
     env_merge(&executable->env, rank_env);
     container_pass_variables(&executable->env);
@@ -150,6 +146,16 @@ pid_t executable_start(struct executable *executable, struct process *process,
     process->argv = executable->program->argv.items;
     process->envp = executable->env.entries.items;
     process->directory = executable->directory;
+}
+
+pid_t executable_start(struct executable *executable, struct process *process,
+                       const struct env *rank_env, int *status, struct error *error)
+{
+    if (!executable->path) {
+        *status = explain_refusal(executable, executable->lookup_cause, error);
+        return PROCESS_NOT_RUNNABLE;
+    }
+    executable_describe(executable, process, rank_env);
     pid_t pid = process_start(process, error);
     if (pid == PROCESS_NOT_RUNNABLE && errno == ENOEXEC && is_text(executable))
         pid = start_in_shell(executable, *process, error);

@@ -20,8 +20,13 @@ int executable_init(struct executable *executable, const struct job *job,
                     const struct program *program, const struct env *host_env, struct error *error);
 void executable_clear(struct executable *executable);
 
-/* Fills in the process's path, arguments, environment and directory, and starts it. With
- * PROCESS_NOT_RUNNABLE, `status` is 126 or 127 and `error` says why. */
+/* Fills in the process's path, arguments, environment and directory. The environment lasts until
+ * the next call. */
+void executable_describe(struct executable *executable, struct process *process,
+                         const struct env *rank_env);
+
+/* Describes the process and starts it. With PROCESS_NOT_RUNNABLE, `status` is 126 or 127 and
+ * `error` says why. */
 pid_t executable_start(struct executable *executable, struct process *process,
                        const struct env *rank_env, int *status, struct error *error);
 

@@ -1,6 +1,7 @@
 #include "launcher/daemon/ranks.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,19 +14,14 @@
 #include "launcher/daemon/provider_watch.h"
 #include "launcher/daemon/rank_events.h"
 #include "launcher/daemon/rank_limits.h"
+#include "launcher/daemon/rank_start.h"
 #include "launcher/daemon/rank_tools.h"
-#include "launcher/daemon/variables.h"
-#include "launcher/sched/scheduler.h"
 #include "util/fd.h"
 #include "util/procfs.h"
 
 enum {
     /* Ranks started in one turn of the loop, so that a big host goes on hearing signals. */
     BATCH = 16,
-    /* Two streams, a PMI socket, and three for a relayed PMIx connection. */
-    FDS_PER_RANK = 6,
-    /* From so many ranks on, copying their descriptors costs more than avoiding it. */
-    MANY_RANKS = 32,
     /* The time that ranks have to set their handlers, in a pool or if a signal waits for them. */
     HANDLER_MS = 1000,
     HANDLER_POLL_MS = 20,
@@ -53,81 +49,12 @@ struct ranks {
     struct watch *starter;
     struct watch *handlers_due;
     struct watch *handler_poll;
-    bool signal_waits;            /* since before the ranks started */
-    struct executable executable; /* of the program that is being started */
+    bool signal_waits;                 /* since before the ranks started */
+    struct rank_starter *rank_starter; /* from ranks_start until all have started */
     struct process_limits limits;
-    struct process_low_fds low_fds; /* until all have started */
-    sigset_t default_signals;       /* as of this turn of the loop, since libpmix may change them */
     time_t start_time;
     struct oom_watch *oom_watch; /* NULL until ranks_start, and once all have exited */
 };
-
-static int open_streams(struct local_job *local, uint32_t rank, struct process *process,
-                        struct error *error)
-{
-    process->has_terminal = rank_has_terminal(local->job, rank);
-    if (process->has_terminal)
-        return streams_open_terminal(local->streams, rank, process->standard, error);
-    if (stdin_pipes_open(&local->stdin_pipes, rank, &process->standard[0], error) < 0)
-        return -1;
-    return streams_open(local->streams, rank, &process->standard[1], error);
-}
-
-/* Gives the next rank what it has for itself: variables, a binding and descriptors. */
-static int prepare(const struct ranks *ranks, struct process *process, struct env *env,
-                   struct error *error)
-{
-    struct local_job *local = ranks->local;
-    const uint32_t rank = ranks->all[ranks->next].rank;
-    variables_for_rank(env, local->job, rank, ranks->next);
-    if (local->job->settings.torch_env)
-        variables_name_error_file(env, &local->known->info, rank);
-    host_binding_apply(&local->binding, ranks->next, &process->binding, env);
-    if (local->backend && local->backend->prepare_rank)
-        local->backend->prepare_rank(rank, env);
-    if (open_streams(local, rank, process, error) < 0)
-        return -1;
-    return wireup_prepare_rank(local->wireup, rank, env, &process->extra, error);
-}
-
-static pid_t spawn(struct ranks *ranks, const struct words *tool, bool traced, int *status,
-                   struct error *error)
-{
-    const struct local_job *local = ranks->local;
-    AUTO(env_clear) struct env env = {0};
-    struct process process = {
-        /* A rank that reads no stdin shares the daemon's, which is /dev/null. */
-        .standard = {STDIN_FILENO, -1, -1},
-        .extra = -1,
-        /* With autogroups, ranks that share a session share one slice of the CPU. But PBS accounts
-         * by session. */
-        .own_session = !scheduler_tracks_sessions(&local->env),
-        .traceable = true,
-        .held = local->known->held || traced,
-        /* A scheduler sends SIGQUIT to every process of its job, and it is only to bring
-         * a report. */
-        .ignores_quit = scheduler_detect(&local->env) != NULL,
-        .death_signal = SIGKILL,
-        .files = tree_context(local->tree)->files,
-        .limits = &ranks->limits,
-        .low_fds = &ranks->low_fds,
-        .default_signals = ranks->default_signals,
-    };
-    struct executable *executable = &ranks->executable;
-    pid_t pid = PROCESS_NOT_STARTED;
-    if (prepare(ranks, &process, &env, error) == 0)
-        pid = tool->count ? executable_start_under(executable, local->job, tool, &process, &env,
-                                                   status, error)
-                          : executable_start(executable, &process, &env, status, error);
-    for (size_t i = 0; i < COUNT_OF(process.standard); i++) {
-        if (process.standard[i] != STDIN_FILENO)
-            fd_close(&process.standard[i]);
-    }
-    fd_close(&process.extra);
-    free(process.binding.cpus.bits);
-    free(process.binding.memory.bits);
-    return pid;
-}
 
 static uint64_t microseconds(struct timeval time)
 {
@@ -242,46 +169,54 @@ static void hold(struct rank_process *process, int number)
     timer_start(ranks->handler_poll, HANDLER_POLL_MS);
 }
 
-static int start_next(struct ranks *ranks, struct error *error)
+static void adopt_next(struct ranks *ranks, const struct rank_start *start)
 {
     struct rank_process *process = &ranks->all[ranks->next];
     const uint32_t rank = process->rank;
     const struct local_job *local = ranks->local;
     const struct program *program = job_program_of(local->job, rank);
-    const bool new_program = program != ranks->executable.program;
-    if (new_program) {
-        executable_clear(&ranks->executable);
-        if (executable_init(&ranks->executable, local->job, program, &local->env, error) < 0)
-            return -1;
-    }
-    struct rank_exit refusal = {.rank = rank, .end = END_UNRUNNABLE, .note = error->text};
-    AUTO(words_clear) struct words tool = rank_tools_command(local->job, rank);
-    /* A process has one tracer at most, and a debugger or a tool may want to be that. */
-    const bool traced = local->job->settings.backtrace && !local->known->held && !tool.count &&
-                        crash_watch_prepare(ranks->local);
-    const pid_t pid = spawn(ranks, &tool, traced, &refusal.code, error);
-    if (pid == PROCESS_NOT_STARTED)
-        return FAIL_WITHIN(error, "rank %u: ", rank);
-    process->pid = pid > 0 ? pid : 0;
+    const bool new_program =
+        !ranks->next || program != job_program_of(local->job, process[-1].rank);
+    const pid_t pid = process->pid = MAX(start->pid, 0);
     ranks->next++;
-    char *file = new_program ? xstrdup(ranks->executable.file) : NULL;
+    char *file = new_program ? xstrdup(rank_starter_file(ranks->rank_starter)) : NULL;
     APPEND(ranks->started.ranks, ranks->started.count,
-           (struct started_rank){rank, (uint32_t)process->pid, file});
+           (struct started_rank){rank, (uint32_t)pid, file});
+    if (!pid) {
+        rank_events_ended(ranks->local, &(struct rank_exit){.rank = rank,
+                                                            .end = END_UNRUNNABLE,
+                                                            .code = start->status,
+                                                            .note = start->error.text});
+        return;
+    }
     /* The ranks of one program do alike, and a job of one rank is a world of one in any case. */
-    if (process->pid && local->job->layout.size > 1 && !rank_is_debugged(local->job, rank) &&
+    if (local->job->layout.size > 1 && !rank_is_debugged(local->job, rank) &&
         (rank == 0 || job_program_of(local->job, rank - 1) != program))
         process->mpi_watch = mpi_watch_create(ranks->local, rank, pid);
-    if (process->pid)
-        process->provider_watch = provider_watch_create(ranks->local, rank);
-    if (process->pid)
-        reaper_watch(tree_context(ranks->local->tree)->reaper, pid, on_exited, process);
-    else
-        rank_events_ended(ranks->local, &refusal);
-    if (process->pid && traced)
+    process->provider_watch = provider_watch_create(ranks->local, rank);
+    reaper_watch(tree_context(ranks->local->tree)->reaper, pid, on_exited, process);
+    if (start->traced)
         crash_watch_add(ranks->local, rank, pid);
     if (process->held_signals)
         timer_start(ranks->handler_poll, 0);
-    return 0;
+}
+
+/* Ranks count as started in their order. So those after one that could not start are killed. */
+static int start_group(struct ranks *ranks, struct error *error)
+{
+    struct rank_start starts[PROCESSES_AT_ONCE];
+    const uint32_t count = rank_starter_run(ranks->rank_starter, ranks->next, starts);
+    uint32_t i = 0;
+    for (; i < count && starts[i].pid != PROCESS_NOT_STARTED; i++)
+        adopt_next(ranks, &starts[i]);
+    if (i == count)
+        return 0;
+    *error = starts[i].error;
+    while (++i < count) {
+        if (starts[i].pid > 0)
+            kill(starts[i].pid, SIGKILL);
+    }
+    return -1;
 }
 
 static void start_some(void *owner)
@@ -289,9 +224,8 @@ static void start_some(void *owner)
     struct ranks *ranks = owner;
     struct local_job *local = ranks->local;
     struct error error;
-    ranks->default_signals = process_default_signals();
-    for (int i = 0; i < BATCH && ranks->next < ranks->count; i++) {
-        if (start_next(ranks, &error) < 0) {
+    for (const uint32_t end = MIN(ranks->next + BATCH, ranks->count); ranks->next < end;) {
+        if (start_group(ranks, &error) < 0) {
             ranks->may_start = false;
             local_job_fail(local, error.text);
             return;
@@ -301,7 +235,8 @@ static void start_some(void *owner)
         timer_start(ranks->starter, 0);
         return;
     }
-    process_low_fds_release(&ranks->low_fds);
+    rank_starter_destroy(ranks->rank_starter);
+    ranks->rank_starter = NULL;
     tree_send(
         local->tree, TO_HEAD,
         &(struct message){MESSAGE_ranks_started, local->job->id, .ranks_started = ranks->started});
@@ -325,7 +260,7 @@ struct ranks *ranks_create(struct local_job *local)
     };
     for (uint32_t i = 0; i < ranks->count; i++)
         ranks->all[i] = (struct rank_process){.ranks = ranks, .rank = info->local_ranks[i]};
-    fd_grow_table(64 + FDS_PER_RANK * ranks->count);
+    fd_grow_table(rank_starter_count_fds(local));
     return ranks;
 }
 
@@ -350,8 +285,7 @@ void ranks_destroy(struct ranks *ranks)
         provider_watch_destroy(ranks->all[i].provider_watch);
     }
     record_clear(ranks_started_visit, &ranks->started);
-    executable_clear(&ranks->executable);
-    process_low_fds_release(&ranks->low_fds);
+    rank_starter_destroy(ranks->rank_starter);
     oom_watch_destroy(ranks->oom_watch);
     watch_destroy(ranks->starter);
     watch_destroy(ranks->handlers_due);
@@ -366,8 +300,7 @@ void ranks_start(struct ranks *ranks)
     ranks->limits = rank_limits_resolve(&ranks->local->job->settings.debug);
     ranks->start_time = time(NULL);
     ranks->oom_watch = oom_watch_create(ranks->local->host->loop, "/proc/self");
-    if (ranks->count >= MANY_RANKS)
-        process_low_fds_reserve(&ranks->low_fds);
+    ranks->rank_starter = rank_starter_create(ranks->local, &ranks->limits);
     if (ranks->local->job->pooled || ranks->signal_waits)
         timer_start(ranks->handlers_due, HANDLER_MS);
     if (!ranks->suspended)

@@ -111,16 +111,18 @@ void env_remove(struct env *env, const char *const *patterns, const char *const 
 {
     if (!patterns)
         return;
-    struct words kept = {0};
-    for (size_t i = 0; i < env->entries.count; i++) {
-        char *entry = env->entries.items[i];
+    struct words *entries = &env->entries;
+    size_t kept = 0;
+    for (size_t i = 0; i < entries->count; i++) {
+        char *entry = entries->items[i];
         if (env_matches(entry, patterns) && !env_matches(entry, exceptions))
             free(entry);
         else
-            words_take(&kept, entry);
+            entries->items[kept++] = entry;
     }
-    free(env->entries.items);
-    env->entries = kept;
+    if (kept < entries->count)
+        entries->items[kept] = NULL;
+    entries->count = kept;
 }
 
 void env_unset(struct env *env, const char *name)

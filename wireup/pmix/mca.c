@@ -69,14 +69,15 @@ bool mca_read_line(struct env *found, struct words *exports, enum mca_project wh
     return true;
 }
 
+/* Most of the files that we look for are not there, and stat finds that out sooner than open. */
 FILE *mca_open(const char *path)
 {
-    const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
     struct stat status;
-    FILE *file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? fdopen(fd, "r") : NULL;
-    if (!file)
+    const int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                       ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                       : -1;
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!file && fd >= 0)
         close(fd);
     return file;
 }
@@ -137,7 +138,10 @@ static bool read_searched(struct mca_files *files, const struct project *project
     AUTO(words_clear) struct words directories = {0};
     words_split(&directories, list ? list : "", ":");
     for (size_t i = 0; i < directories.count; i++) {
-        if (read_sites(files, project, directories.items[i], "/../etc"))
+        size_t first = 0;
+        while (strcmp(directories.items[first], directories.items[i]) != 0)
+            first++;
+        if (first == i && read_sites(files, project, directories.items[i], "/../etc"))
             return true;
     }
     return false;

@@ -29,6 +29,7 @@ struct daemon_order {
     const struct subprocess_fds *fds;
     struct words command;         /* set by the agent, for --verbose */
     struct bundle_progress *copy; /* set by the feeder, under --send-daemon */
+    struct ssh_socket *socket;    /* set by the ssh agent, for the time of the login */
 };
 
 /* All hosts' daemons, which a scheduler starts as one step. */

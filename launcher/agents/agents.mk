@@ -7,6 +7,7 @@ liblauncher_a_SOURCES += \
 	launcher/agents/remote_shell.c \
 	launcher/agents/slurm.c launcher/agents/slurm.h \
 	launcher/agents/ssh.c \
+	launcher/agents/ssh_socket.c launcher/agents/ssh_socket.h \
 	launcher/agents/supervisor.c launcher/agents/supervisor.h \
 	launcher/agents/tm.c \
 	launcher/agents/tmlib.c launcher/agents/tmlib.h

@@ -7,13 +7,18 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "launcher/agents/ssh_socket.h"
 #include "launcher/model/hostlist.h"
+
+static bool is_named_ssh(const char *program)
+{
+    return strcmp(basename(program), "ssh") == 0;
+}
 
 static void build_command(struct daemon_order *order, const char *program)
 {
     const struct tree_settings *settings = order->context->settings;
     struct words *command = &order->command;
-    const char *slash = strrchr(program, '/');
     words_add(command, program);
     uint32_t port;
     AUTO_FREE char *login = login_take_port(order->login, &port);
@@ -23,7 +28,7 @@ static void build_command(struct daemon_order *order, const char *program)
     }
     size_t host_at = 0;
     /* To ssh, %h has a meaning of its own. */
-    const bool is_ssh = strcmp(slash ? slash + 1 : program, "ssh") == 0;
+    const bool is_ssh = is_named_ssh(program);
     while (host_at < settings->agent_args.count &&
            (is_ssh || !strstr(settings->agent_args.items[host_at], "%h")))
         words_add(command, settings->agent_args.items[host_at++]);
@@ -60,6 +65,8 @@ static pid_t start(struct daemon_order *order, struct error *error)
     build_command(order, program);
     const pid_t pid = agent_run(order, path, environ, error);
     free(path);
+    if (pid > 0 && is_named_ssh(program) && !order->copy)
+        order->socket = ssh_socket_tune(order->context->loop, pid);
     return pid;
 }
 

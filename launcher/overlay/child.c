@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "launcher/agents/feeder.h"
+#include "launcher/agents/ssh_socket.h"
 #include "launcher/model/hostlist.h"
 #include "launcher/overlay/host_wait.h"
 
@@ -100,6 +101,7 @@ static bool wait_for_host(struct child *child)
 static void try_again(struct child *child)
 {
     subprocess_destroy(child->process);
+    ssh_socket_destroy(&child->order.socket);
     words_clear(&child->order.command);
     free(child->ending);
     child->ending = NULL;
@@ -238,6 +240,7 @@ static void on_greeted(void *owner)
     if (child->process && child->agent->shares_link)
         subprocess_clear_tail(child->process);
     child->greeted = true;
+    ssh_socket_destroy(&child->order.socket);
     host_wait_destroy(child->wait);
     child->wait = NULL;
 }
@@ -272,6 +275,7 @@ static void on_agent_ended(void *owner)
     const struct words *command = &child->order.command;
     const int status = subprocess_wait_status(child->process);
     AUTO_FREE char *how = process_describe_end(status);
+    ssh_socket_destroy(&child->order.socket);
     /* Only the pool agent has no process, and so no status. */
     child->ending =
         status < 0 ? xstrdup("the pool has gone")
@@ -356,6 +360,7 @@ void child_destroy(struct child *child)
     watch_destroy(child->prompt);
     host_wait_destroy(child->wait);
     feeder_forget(&child->order);
+    ssh_socket_destroy(&child->order.socket);
     words_clear(&child->order.command);
     free(child->ending);
     free(child->login);

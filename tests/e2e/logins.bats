@@ -72,3 +72,24 @@ login() {
     contains "$stderr" "something else has read from its stdin"
     await nothing_is_left
 }
+
+@test "ssh's connection sends without delay while it logs in" {
+    as-user python3 -c 'import ctypes, os, sys
+sys.exit(ctypes.CDLL(None).syscall(438, os.pidfd_open(os.getpid()), 0, 0) < 0)' || skip "this kernel has no pidfd_getfd"
+    (($(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null || echo 0) < 2)) || skip "Yama lets no user reach into a child"
+    cat >ssh <<'END'
+#!/usr/bin/python3
+import os, socket, sys, time
+server = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(server.getsockname())
+def is_set():
+    return client.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+while not is_set():
+    time.sleep(0.001)
+os.environ["HOSTNAME"] = f"nodelay={is_set()}"
+os.execv(sys.argv[-2], sys.argv[-2:])
+END
+    chmod 755 ssh
+    launch 0 --agent-exec ./ssh --host far printenv HOSTNAME
+    same "$output" nodelay=1
+}

@@ -33,6 +33,22 @@ void words_clear(struct words *words)
     *words = (struct words){0};
 }
 
+char **words_pack(const struct words *words)
+{
+    const size_t pointers = (words->count + 1) * sizeof(char *);
+    size_t size = pointers;
+    for (size_t i = 0; i < words->count; i++)
+        size += strlen(words->items[i]) + 1;
+    char **packed = xmalloc(size);
+    char *next = (char *)packed + pointers;
+    for (size_t i = 0; i < words->count; i++) {
+        packed[i] = next;
+        next = stpcpy(next, words->items[i]) + 1;
+    }
+    packed[words->count] = NULL;
+    return packed;
+}
+
 void words_split(struct words *words, const char *text, const char *separators)
 {
     while (*(text += strspn(text, separators))) {

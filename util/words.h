@@ -15,6 +15,9 @@ void words_take(struct words *words, char *text);
 void words_extend(struct words *words, const struct words *more);
 void words_clear(struct words *words);
 
+/* A copy that ends in NULL, in one piece of memory, which the caller frees. */
+char **words_pack(const struct words *words);
+
 /* Adds the pieces of text between separators, leaving out empty ones. */
 void words_split(struct words *words, const char *text, const char *separators);
 

@@ -14,6 +14,9 @@ struct wireup_protocol {
     void (*process_failed)(void *state, uint32_t process);
     void (*receive)(void *state, struct span message);
     void (*resume)(void *state);
+    bool (*wants_linkage)(const void *state, const struct words *needed);
+    void (*tune_program)(const void *state, const struct linkage *linkage, const struct env *env,
+                         struct env *changes);
 };
 
 extern const struct wireup_protocol checkin_protocol, pmi_protocol, pmix_protocol;

@@ -113,6 +113,22 @@ void wireup_prepare_program(enum wireup_mode mode, struct env *env)
     settings_for_clients(env, &(struct env){0});
 }
 
+bool wireup_wants_linkage(const struct wireup *wireup, const struct words *needed)
+{
+    for (size_t i = 0; i < wireup->count; i++) {
+        const struct wireup_protocol *protocol = wireup->protocols[i];
+        if (protocol->wants_linkage && protocol->wants_linkage(wireup->states[i], needed))
+            return true;
+    }
+    return false;
+}
+
+void wireup_tune_program(const struct wireup *wireup, const struct linkage *linkage,
+                         const struct env *env, struct env *changes)
+{
+    CALL_EACH_PROTOCOL(wireup, tune_program, linkage, env, changes);
+}
+
 int wireup_prepare_rank(struct wireup *wireup, uint32_t rank, struct env *env, int *fd,
                         struct error *error)
 {

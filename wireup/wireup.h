@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wireup/exchange.h"
+#include "wireup/linkage.h"
 
 /* clang-format off */
 /* The values of --pmi. Check-in is served in every mode. */
@@ -30,6 +31,14 @@ void wireup_destroy(struct wireup *wireup);
 /* Call once the values from the command line have replaced those of wireup_create. Adds to them
  * what a rank cannot reach us without. */
 void wireup_prepare_program(enum wireup_mode mode, struct env *env);
+
+/* Whether the next function may have anything to add for a program that names these libraries. */
+bool wireup_wants_linkage(const struct wireup *wireup, const struct words *needed);
+
+/* Adds to `changes` the variables that speed up a program whose environment is `env`. It blocks,
+ * and changes nothing else, so it can run in a subprocess. */
+void wireup_tune_program(const struct wireup *wireup, const struct linkage *linkage,
+                         const struct env *env, struct env *changes);
 
 /* `fd` becomes a descriptor for the rank to inherit, if it needs one. The caller closes it. */
 int wireup_prepare_rank(struct wireup *wireup, uint32_t rank, struct env *env, int *fd,

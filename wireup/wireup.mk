@@ -14,6 +14,7 @@ liblauncher_a_SOURCES += \
 	wireup/container.c wireup/container.h \
 	wireup/container_command.c wireup/container_command.h \
 	wireup/kvs.c wireup/kvs.h \
+	wireup/linkage.h \
 	wireup/listener.c wireup/listener.h \
 	wireup/probes.c wireup/probes.h \
 	wireup/protocol.h \

@@ -38,5 +38,6 @@ liblauncher_a_SOURCES += \
 	launcher/daemon/stream.h launcher/daemon/streams.c launcher/daemon/streams.h \
 	launcher/daemon/streams_open.c \
 	launcher/daemon/thread_stop.c launcher/daemon/thread_stop.h \
+	launcher/daemon/tuning.c launcher/daemon/tuning.h \
 	launcher/daemon/usage.c \
 	launcher/daemon/variables.c launcher/daemon/variables.h

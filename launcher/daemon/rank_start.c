@@ -7,6 +7,7 @@
 #include "launcher/daemon/crash_watch.h"
 #include "launcher/daemon/executable.h"
 #include "launcher/daemon/rank_tools.h"
+#include "launcher/daemon/tuning.h"
 #include "launcher/daemon/variables.h"
 #include "launcher/sched/scheduler.h"
 #include "util/fd.h"
@@ -15,8 +16,8 @@ enum {
     /* Two streams, a PMI socket, and three for a relayed PMIx connection. */
     FDS_PER_RANK = 6,
     OTHER_FDS = 64,
-    /* While some ranks of a group run their exec, the others keep the CPUs busy. */
-    RANKS_PER_CPU = 4,
+    /* These keep CPUs busy while the daemon prepares the next group. */
+    FIRST_GROUP = 2,
     /* From so many ranks on, copying their descriptors costs more than avoiding it. */
     MANY_RANKS = 96,
 };
@@ -25,7 +26,10 @@ struct rank_starter {
     struct local_job *local;
     struct executable executable; /* of the program that is being started */
     struct process common;        /* what all ranks' processes have */
-    uint32_t group_size;
+    struct tuning *tuning;        /* while the program waits for that */
+    void (*ready)(void *owner);
+    void *owner;
+    bool may_group;
     struct process_low_fds low_fds;
 };
 
@@ -41,24 +45,23 @@ uint32_t rank_starter_count_fds(const struct local_job *local)
 
 /* A group holds its ranks' own descriptors all at once, which a low limit may not allow. Debuggers
  * and tools need the daemon's attention for each rank. */
-static uint32_t choose_group_size(const struct local_job *local)
+static bool may_group(const struct local_job *local)
 {
-    const struct debug_settings *debug = &local->job->settings.debug;
+    const struct job_settings *settings = &local->job->settings;
     struct rlimit files;
-    if (local->known->info.local_size == 1 || local->known->held ||
-        local->job->settings.backtrace || debug->wrappers.count || debug->debugged.range_count ||
-        getrlimit(RLIMIT_NOFILE, &files) < 0 ||
-        files.rlim_cur < 2 * (rlim_t)rank_starter_count_fds(local))
-        return 1;
-    const uint32_t cpus = process_count_cpus();
-    return MIN(RANKS_PER_CPU * cpus, PROCESSES_AT_ONCE);
+    return local->known->info.local_size > 1 && !local->known->held && !settings->backtrace &&
+           !settings->debug.wrappers.count && !settings->debug.debugged.range_count &&
+           getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+           files.rlim_cur >= 2 * (rlim_t)rank_starter_count_fds(local);
 }
 
 struct rank_starter *rank_starter_create(struct local_job *local,
-                                         const struct process_limits *limits)
+                                         const struct process_limits *limits,
+                                         void (*ready)(void *owner), void *owner)
 {
     struct rank_starter *starter = xmalloc(sizeof *starter);
-    *starter = (struct rank_starter){.local = local, .group_size = choose_group_size(local)};
+    *starter = (struct rank_starter){
+        .local = local, .ready = ready, .owner = owner, .may_group = may_group(local)};
     starter->common = (struct process){
         /* A rank that reads no stdin shares the daemon's, which is /dev/null. */
         .standard = {STDIN_FILENO, -1, -1},
@@ -75,7 +78,7 @@ struct rank_starter *rank_starter_create(struct local_job *local,
         .files = tree_context(local->tree)->files,
         .limits = limits,
     };
-    if (starter->group_size > 1 && local->known->info.local_size >= MANY_RANKS)
+    if (starter->may_group && local->known->info.local_size >= MANY_RANKS)
         process_low_fds_reserve(&starter->low_fds);
     return starter;
 }
@@ -84,6 +87,7 @@ void rank_starter_destroy(struct rank_starter *starter)
 {
     if (!starter)
         return;
+    tuning_destroy(starter->tuning);
     executable_clear(&starter->executable);
     process_low_fds_release(&starter->low_fds);
     free(starter);
@@ -153,27 +157,36 @@ static void start_alone(struct rank_starter *starter, uint32_t local_rank, struc
 static void start_together(struct rank_starter *starter, struct process *processes,
                            const struct env *envs, uint32_t count, pid_t *pids)
 {
-    struct env whole[PROCESSES_AT_ONCE] = {0};
+    char **whole[PROCESSES_AT_ONCE];
     for (uint32_t i = 0; i < count; i++) {
         executable_describe(&starter->executable, &processes[i], &envs[i]);
-        env_import(&whole[i], processes[i].envp);
-        processes[i].envp = whole[i].entries.items;
+        processes[i].envp = whole[i] = words_pack(&starter->executable.env.entries);
     }
     process_start_together(processes, count, &starter->low_fds, pids);
     for (uint32_t i = 0; i < count; i++)
-        env_clear(&whole[i]);
+        free(whole[i]);
 }
 
 static uint32_t count_group(const struct rank_starter *starter, uint32_t first)
 {
     const struct local_job *local = starter->local;
-    const uint32_t most = MIN(starter->group_size, local->known->info.local_size - first);
+    const uint32_t most = !starter->may_group ? 1
+                                              : MIN(first ? PROCESSES_AT_ONCE : FIRST_GROUP,
+                                                    local->known->info.local_size - first);
     uint32_t count = 1;
     while (count < most && starter->executable.path &&
            job_program_of(local->job, rank_of(starter, first + count)) ==
                starter->executable.program)
         count++;
     return count;
+}
+
+static void on_tuned(void *owner)
+{
+    struct rank_starter *starter = owner;
+    tuning_destroy(starter->tuning);
+    starter->tuning = NULL;
+    starter->ready(starter->owner);
 }
 
 static int choose_program(struct rank_starter *starter, uint32_t rank, struct error *error)
@@ -183,21 +196,27 @@ static int choose_program(struct rank_starter *starter, uint32_t rank, struct er
     if (program == starter->executable.program)
         return 0;
     executable_clear(&starter->executable);
-    return executable_init(&starter->executable, local->job, program, &local->env, error);
+    if (executable_init(&starter->executable, local->job, program, &local->env, error) < 0)
+        return -1;
+    starter->tuning = tuning_start(local, &starter->executable, on_tuned, starter);
+    return 0;
 }
 
-uint32_t rank_starter_run(struct rank_starter *starter, uint32_t first,
+uint32_t rank_starter_run(struct rank_starter *starter, uint32_t first, bool is_new_turn,
                           struct rank_start starts[PROCESSES_AT_ONCE])
 {
     starts[0].pid = PROCESS_NOT_STARTED;
     if (choose_program(starter, rank_of(starter, first), &starts[0].error) < 0)
         return 1;
+    if (starter->tuning)
+        return 0;
     const uint32_t wanted = count_group(starter, first);
     struct process processes[PROCESSES_AT_ONCE];
     struct env envs[PROCESSES_AT_ONCE] = {0};
     pid_t pids[PROCESSES_AT_ONCE] = {0};
-    /* libpmix may have changed them since the last group. */
-    starter->common.default_signals = process_default_signals();
+    /* libpmix may have changed them, if the loop has run since the last group. */
+    if (is_new_turn)
+        starter->common.default_signals = process_default_signals();
     uint32_t ready = 0;
     while (ready < wanted && prepare(starter, first + ready, &processes[ready], &envs[ready],
                                      &starts[ready].error) == 0)

@@ -19,11 +19,14 @@ uint32_t rank_starter_count_fds(const struct local_job *local);
 
 /* The limits must outlast it. */
 struct rank_starter *rank_starter_create(struct local_job *local,
-                                         const struct process_limits *limits);
+                                         const struct process_limits *limits,
+                                         void (*ready)(void *owner), void *owner);
 void rank_starter_destroy(struct rank_starter *starter);
 
-/* Tries one or more ranks of one program, from the local rank `first` on. Returns how many. */
-uint32_t rank_starter_run(struct rank_starter *starter, uint32_t first,
+/* Tries some ranks of one program, from the local rank `first` on, and returns how many. If that is
+ * none, the program is still being looked at, and `ready` will be called. `is_new_turn` is
+ * false if the loop has not run since the last call. */
+uint32_t rank_starter_run(struct rank_starter *starter, uint32_t first, bool is_new_turn,
                           struct rank_start starts[PROCESSES_AT_ONCE]);
 
 /* The file of the latest program, from the root; empty if none was found. */

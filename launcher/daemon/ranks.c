@@ -201,16 +201,17 @@ static void adopt_next(struct ranks *ranks, const struct rank_start *start)
         timer_start(ranks->handler_poll, 0);
 }
 
-/* Ranks count as started in their order. So those after one that could not start are killed. */
-static int start_group(struct ranks *ranks, struct error *error)
+/* Ranks count as started in their order. So those after one that could not start are killed.
+ * Returns how many it has taken, or -1. */
+static int start_group(struct ranks *ranks, bool is_new_turn, struct error *error)
 {
     struct rank_start starts[PROCESSES_AT_ONCE];
-    const uint32_t count = rank_starter_run(ranks->rank_starter, ranks->next, starts);
+    const uint32_t count = rank_starter_run(ranks->rank_starter, ranks->next, is_new_turn, starts);
     uint32_t i = 0;
     for (; i < count && starts[i].pid != PROCESS_NOT_STARTED; i++)
         adopt_next(ranks, &starts[i]);
     if (i == count)
-        return 0;
+        return (int)count;
     *error = starts[i].error;
     while (++i < count) {
         if (starts[i].pid > 0)
@@ -224,12 +225,14 @@ static void start_some(void *owner)
     struct ranks *ranks = owner;
     struct local_job *local = ranks->local;
     struct error error;
-    for (const uint32_t end = MIN(ranks->next + BATCH, ranks->count); ranks->next < end;) {
-        if (start_group(ranks, &error) < 0) {
+    for (const uint32_t first = ranks->next; ranks->next < MIN(first + BATCH, ranks->count);) {
+        const int taken = start_group(ranks, ranks->next == first, &error);
+        if (taken < 0) {
             ranks->may_start = false;
             local_job_fail(local, error.text);
-            return;
         }
+        if (taken <= 0)
+            return;
     }
     if (ranks->next < ranks->count) {
         timer_start(ranks->starter, 0);
@@ -243,6 +246,13 @@ static void start_some(void *owner)
     stdin_pipes_start(&local->stdin_pipes);
     local->all_started = true;
     local_job_advance(local);
+}
+
+static void resume_starting(void *owner)
+{
+    const struct ranks *ranks = owner;
+    if (ranks->may_start && !ranks->suspended && ranks->next < ranks->count)
+        timer_start(ranks->starter, 0);
 }
 
 struct ranks *ranks_create(struct local_job *local)
@@ -300,7 +310,7 @@ void ranks_start(struct ranks *ranks)
     ranks->limits = rank_limits_resolve(&ranks->local->job->settings.debug);
     ranks->start_time = time(NULL);
     ranks->oom_watch = oom_watch_create(ranks->local->host->loop, "/proc/self");
-    ranks->rank_starter = rank_starter_create(ranks->local, &ranks->limits);
+    ranks->rank_starter = rank_starter_create(ranks->local, &ranks->limits, resume_starting, ranks);
     if (ranks->local->job->pooled || ranks->signal_waits)
         timer_start(ranks->handlers_due, HANDLER_MS);
     if (!ranks->suspended)
@@ -338,11 +348,15 @@ void ranks_signal(struct ranks *ranks, const struct signal_order *order)
         ranks->suspended = number == SIGSTOP;
     if (stopping || ranks->suspended)
         watch_stop(ranks->starter);
+    if (stopping) {
+        rank_starter_destroy(ranks->rank_starter);
+        ranks->rank_starter = NULL;
+    }
     while (stopping && ranks->next < ranks->count) {
         const uint32_t rank = ranks->all[ranks->next++].rank;
         rank_events_ended(ranks->local,
                           &(struct rank_exit){.rank = rank, .end = END_UNSTARTED, .stopped = true});
     }
-    if (number == SIGCONT && ranks->may_start && ranks->next < ranks->count)
-        timer_start(ranks->starter, 0);
+    if (number == SIGCONT)
+        resume_starting(ranks);
 }

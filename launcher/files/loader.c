@@ -16,6 +16,12 @@
 /* The linker puts this symbol at the running executable's own header. */
 extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
 
+bool elf_is_foreign(const ElfW(Ehdr) * header)
+{
+    return header->e_machine != own_header.e_machine ||
+           header->e_ident[EI_CLASS] != own_header.e_ident[EI_CLASS];
+}
+
 struct elf_header elf_read_header(const char *path)
 {
     struct elf_header result = {0};
@@ -24,8 +30,7 @@ struct elf_header elf_read_header(const char *path)
     if (fd < 0 || read(fd, &header, sizeof header) != sizeof header ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return result;
-    result.is_foreign = header.e_machine != own_header.e_machine ||
-                        header.e_ident[EI_CLASS] != own_header.e_ident[EI_CLASS];
+    result.is_foreign = elf_is_foreign(&header);
     for (size_t i = 0; !result.is_foreign && i < header.e_phnum; i++) {
         ElfW(Phdr) segment;
         if (pread(fd, &segment, sizeof segment, (off_t)(header.e_phoff + i * sizeof segment)) ==
@@ -99,7 +104,8 @@ static void trace(struct library_list *list, const char *loader, const char *pat
                               .envp = env.entries.items,
                               .standard = {STDIN_FILENO, ends[1], ends[1]},
                               .extra = -1,
-                              .directory = start};
+                              .directory = start,
+                              .death_signal = SIGKILL};
     getrlimit(RLIMIT_NOFILE, &process.files);
     const pid_t pid = process_start(&process, &error);
     if (pid == PROCESS_NOT_RUNNABLE)

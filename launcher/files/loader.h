@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <link.h>
 
 #include "util/env.h"
 #include "util/error.h"
@@ -12,6 +13,7 @@ struct elf_header {
 };
 
 struct elf_header elf_read_header(const char *path);
+bool elf_is_foreign(const ElfW(Ehdr) * header);
 
 struct library_list {
     struct env found;      /* each library's file name, with its absolute path as the value */

@@ -93,6 +93,25 @@ load common
     same "$output" "got a b"
 }
 
+@test "ranks that start side by side each get their own variables, descriptors and failure" {
+    local count
+    # Many ranks get their descriptors in another way.
+    for count in 20 100; do
+        # The shell reads its script through descriptor 10.
+        echo 'cd /proc/$$/fd; for fd in *; do [ $fd = 10 ] || [ ! -L $fd ] || set -- "$@" $fd; done
+            echo "$ROLLCALL_RANK" "$@"' >plain
+        { echo '#!/bin/sh' && cat plain; } >marked
+        printf '#!/nowhere\n' >orphan
+        chmod 755 plain marked orphan
+        for script in plain marked; do
+            launch 0 -n $count ./$script
+            same "$(sort -n <<<"$output")" "$(seq -f '%g 0 1 2 31' 0 $((count - 1)))"
+        done
+        launch 126 -n $count ./orphan
+        contains "$stderr" "./orphan: its interpreter or dynamic loader is missing"
+    done
+}
+
 @test "--verbose says where ranks run and how hosts are reached, on stderr" {
     launch 0 --verbose --host n0:2,n1:1 true
     same "$output" ""

@@ -191,3 +191,22 @@ print(MPI.COMM_WORLD.size, MPI.COMM_WORLD.allreduce(MPI.COMM_WORLD.rank))'
     launch 0 --host n1 "$MPIEXEC" --host n2:2,n3:2 "$PROGRAM" 4
     expect_world 4 2
 }
+
+@test "Open MPI loads no PSM library on a host without such an adapter, and excludes what it did before" {
+    compgen -G '/usr/lib/*/openmpi/lib/openmpi3/mca_mtl_psm2.so' >/dev/null || skip "this Open MPI has no PSM plugin"
+    ! compgen -G '/dev/hfi1_*' >/dev/null || skip "this host has an Omni-Path adapter"
+    use_mpi openmpi4
+    plugins() {
+        launch 0 --env LD_DEBUG=files -n 2 "$@" 2
+        grep -o 'mca_mtl_[a-z0-9]*' <<<"$stderr" | sort -u | xargs >plugins
+    }
+    plugins "$PROGRAM"
+    same "$(<plugins)" ""
+    plugins --mca mtl ^psm "$PROGRAM"
+    same "$(<plugins)" mca_mtl_ofi
+    plugins --mca mtl psm2 "$PROGRAM"
+    same "$(<plugins)" mca_mtl_psm2
+    # A wrapper might run another installation, whose parameter file we do not know.
+    plugins env "$PROGRAM"
+    same "$(<plugins)" "mca_mtl_psm mca_mtl_psm2"
+}

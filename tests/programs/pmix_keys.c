@@ -95,7 +95,7 @@ static bool maps_a_store(void)
     char line[1024];
     FILE *maps = fopen("/proc/self/maps", "r");
     while (fgets(line, sizeof line, maps)) {
-        if (strstr(line, "/smdataseg-") || strstr(line, "/memfd:keys"))
+        if (strstr(line, "/smdataseg-") || strstr(line, "/segment-") || strstr(line, "/memfd:keys"))
             return true;
     }
     return false;

@@ -15,9 +15,16 @@ enum {
     FIRST_ANSWER_TAG = 100 /* events have lower ones */
 };
 
+/* Where the client has chosen to look for its job's keys. */
+enum key_source {
+    KEYS_OWN,
+    KEYS_IN_STORE,
+    KEYS_IN_SEGMENT
+};
+
 struct answer_filter {
     char *namespace_name;
-    bool shares;
+    enum key_source source;
     size_t welcome_left; /* a refusal ends it early */
     bool has_job_data;
     uint32_t rankless_tag; /* of the open get that names no rank, or 0 */
@@ -29,10 +36,13 @@ struct answer_filter {
 struct answer_filter *answer_filter_create(const struct greeting *greeting)
 {
     const struct exchange_job *job = namespace_to_job(upcalls_host(), greeting->namespace_name);
-    const bool shares = strcmp(greeting->store, "ds21") == 0;
+    const enum key_source source = strcmp(greeting->store, "ds21") == 0     ? KEYS_IN_STORE
+                                   : strcmp(greeting->store, "shmem2") == 0 ? KEYS_IN_SEGMENT
+                                                                            : KEYS_OWN;
     if (!job || !job->exchange)
         return NULL;
-    if (shares && (strverscmp(greeting->version, first_to_share) < 0 || greeting->names_types)) {
+    if (source != KEYS_OWN &&
+        (strverscmp(greeting->version, first_to_share) < 0 || greeting->names_types)) {
         exchange_fail(job->exchange,
                       "rank %u has libpmix %s, which cannot use the shared store that it has "
                       "chosen; set PMIX_MCA_gds=hash",
@@ -45,7 +55,7 @@ struct answer_filter *answer_filter_create(const struct greeting *greeting)
     }
     struct answer_filter *filter = xmalloc(sizeof *filter);
     *filter = (struct answer_filter){.namespace_name = xstrdup(job->secret_name),
-                                     .shares = shares,
+                                     .source = source,
                                      .welcome_left = WELCOME_SIZE,
                                      .neighbour = neighbour_create(greeting),
                                      .answers = evbuffer_new()};
@@ -82,7 +92,7 @@ void answer_filter_note_request(void *context, uint32_t tag, struct span body)
     struct answer_filter *filter = context;
     if (filter)
         neighbour_note_request(filter->neighbour, tag, body);
-    if (filter && filter->shares && is_get_without_rank(body)) {
+    if (filter && filter->source != KEYS_OWN && is_get_without_rank(body)) {
         filter->rankless_tag = tag;
         filter->asks_of_node = has_key(body, PMIX_NODE_INFO);
     }
@@ -96,17 +106,28 @@ static bool is_unusable(const struct answer_filter *filter, struct span answer)
            !has_key(answer, PMIX_NODE_INFO_ARRAY);
 }
 
-/* For the message at the start of `in`. */
-static void find_addition(struct answer_filter *filter, uint32_t tag, struct evbuffer *in,
-                          size_t size, struct evbuffer *more)
+static size_t complete_job_data(const struct answer_filter *filter, const struct exchange_job *job,
+                                struct span answer, struct evbuffer *more)
+{
+    if (filter->source == KEYS_IN_SEGMENT)
+        return job_data_announce_segment(job, answer, more);
+    if (filter->source == KEYS_IN_STORE)
+        job_data_share(job, answer);
+    else if (register_is_outlined(job))
+        job_data_add_ranks(job, answer, more);
+    return answer.size;
+}
+
+/* For the message at the start of `in`. Returns how much of its body is to go before `more`. */
+static size_t find_addition(struct answer_filter *filter, uint32_t tag, struct evbuffer *in,
+                            size_t size, struct evbuffer *more)
 {
     const struct exchange_job *job = namespace_to_job(upcalls_host(), filter->namespace_name);
+    size_t kept = size - sizeof(struct libpmix_header);
     if (tag < FIRST_ANSWER_TAG || !job || !job->exchange)
-        return;
-    if (!filter->has_job_data && filter->shares)
-        job_data_share(job, wire_body(in, size));
-    else if (!filter->has_job_data && register_is_outlined(job))
-        job_data_add_ranks(job, wire_body(in, size), more);
+        return kept;
+    if (!filter->has_job_data)
+        kept = complete_job_data(filter, job, wire_body(in, size), more);
     filter->has_job_data = true;
     if (tag == filter->rankless_tag) {
         job_data_add_size(job, wire_body(in, size), more);
@@ -114,6 +135,7 @@ static void find_addition(struct answer_filter *filter, uint32_t tag, struct evb
     }
     if (neighbour_awaits(filter->neighbour, tag))
         neighbour_add_others(filter->neighbour, wire_body(in, size), more);
+    return kept;
 }
 
 struct evbuffer *answer_filter_pass(struct answer_filter *filter, struct evbuffer *in)
@@ -124,13 +146,12 @@ struct evbuffer *answer_filter_pass(struct answer_filter *filter, struct evbuffe
     for (size_t size; wire_peek(in, false, &header, &size);) {
         AUTO(buffer_free) struct evbuffer *more = evbuffer_new();
         const uint32_t tag = ntohl(header.tag);
-        size_t kept = size - sizeof header;
+        size_t kept = 0;
         if (tag && tag == filter->rankless_tag && is_unusable(filter, wire_body(in, size))) {
             wire_pack_error(more, wire_integers_of(wire_body(in, size)), PMIX_ERR_NOT_FOUND);
             filter->rankless_tag = 0;
-            kept = 0;
         } else {
-            find_addition(filter, tag, in, size, more);
+            kept = find_addition(filter, tag, in, size, more);
         }
         header.size = htonl((uint32_t)(kept + evbuffer_get_length(more)));
         evbuffer_drain(in, sizeof header);

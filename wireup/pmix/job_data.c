@@ -5,6 +5,7 @@
 
 #include "wireup/pmix/rank_keys.h"
 #include "wireup/pmix/server.h"
+#include "wireup/pmix/shared_segment.h"
 
 static const char rank_blob_key[] = "pmix.pblob";
 
@@ -31,9 +32,7 @@ struct key_writer {
 static void pack_key(void *context, const char *key, const void *value, pmix_data_type_t type)
 {
     const struct key_writer *writer = context;
-    wire_start_item(writer->bytes, writer->integers);
-    wire_pack(writer->bytes, writer->integers, key, PMIX_STRING);
-    wire_pack_typed(writer->bytes, writer->integers, value, type);
+    wire_pack_key(writer->bytes, writer->integers, key, value, type);
 }
 
 /* For each rank there is a key whose value holds the rank's number and its keys. */
@@ -47,8 +46,8 @@ static struct blob *pack_ranks(const struct exchange_job *job, enum wire_integer
         wire_pack(one, integers, &rank, PMIX_PROC_RANK);
         rank_keys_next(keys, pack_key, &(struct key_writer){.integers = integers, .bytes = one});
         const struct span bytes = span_of(one);
-        pack_key(&(struct key_writer){.integers = integers, .bytes = all}, rank_blob_key,
-                 &(pmix_byte_object_t){(char *)bytes.data, bytes.size}, PMIX_BYTE_OBJECT);
+        wire_pack_key(all, integers, rank_blob_key,
+                      &(pmix_byte_object_t){(char *)bytes.data, bytes.size}, PMIX_BYTE_OBJECT);
         evbuffer_drain(one, bytes.size);
     }
     rank_keys_destroy(keys);
@@ -66,16 +65,13 @@ static void store_key(void *context, const char *key, const void *value, pmix_da
     evbuffer_drain(writer->bytes, evbuffer_get_length(writer->bytes));
 }
 
-/* From the answer a client of the store takes only the arrays, so the store needs the other keys.
- * libpmix unpacks a value only behind a count, which we write over the end of its key. */
-static void store_job_keys(const struct key_writer *writer, struct span answer)
+/* libpmix unpacks a value only behind a count, which we write over the end of its key. */
+void job_data_visit(struct span keys, enum wire_integers integers, job_key_fn *visit, void *context)
 {
-    static const char *const left_out[] = {"pmix.ssn.arr", "pmix.app.arr", "pmix.node.arr",
-                                           rank_blob_key, NULL};
     AUTO(buffer_free) struct evbuffer *one = evbuffer_new();
-    wire_start_item(one, writer->integers);
+    wire_start_item(one, integers);
     const struct span count = span_of(one);
-    struct blob *copy = blob_copy(answer);
+    struct blob *copy = blob_copy(keys);
     struct span rest = blob_span(copy);
     for (char *key; rest.size && libpmix_unpack(&key, 1, PMIX_STRING, &rest);) {
         char *start = memcpy((char *)rest.data - count.size, count.data, count.size);
@@ -83,13 +79,23 @@ static void store_job_keys(const struct key_writer *writer, struct span answer)
         rest = (struct span){start, rest.size + count.size};
         if (!libpmix_unpack(&value, 1, PMIX_VALUE, &rest))
             rest.size = 0;
-        else if (key && !is_one_of(key, left_out))
-            shared_store_add(writer->store, WHOLE_JOB, key,
-                             (struct span){start, (size_t)(rest.data - start)});
+        else if (key && strcmp(key, rank_blob_key) != 0)
+            visit(context, key, &value, (struct span){start, (size_t)(rest.data - start)});
         PMIx_Value_destruct(&value);
         free(key);
     }
     blob_release(copy);
+}
+
+/* From the answer a client of the store takes only the arrays, so the store needs the other keys.
+ */
+static void store_job_key(void *store, const char *key, const pmix_value_t *value,
+                          struct span packed_value)
+{
+    static const char *const arrays[] = {"pmix.ssn.arr", "pmix.app.arr", "pmix.node.arr", NULL};
+    (void)value;
+    if (!is_one_of(key, arrays))
+        shared_store_add(store, WHOLE_JOB, key, packed_value);
 }
 
 /* The answer starts with the namespace, unless it is an error. `keys` is what follows that. */
@@ -106,6 +112,12 @@ static bool find_keys(const struct exchange_job *job, struct span answer, struct
     return true;
 }
 
+static void fail_to_share(const struct exchange_job *job, const struct error *error)
+{
+    exchange_fail(job->exchange, "%s: %s; set PMIX_MCA_gds=hash", exchange_host_name(job->exchange),
+                  error->text);
+}
+
 void job_data_share(const struct exchange_job *job, struct span answer)
 {
     struct shared_store *store = libpmix_setup()->store_of(job);
@@ -114,15 +126,26 @@ void job_data_share(const struct exchange_job *job, struct span answer)
         return;
     AUTO(buffer_free) struct evbuffer *bytes = evbuffer_new();
     struct key_writer writer = {wire_integers_of(answer), bytes, store, 0};
-    store_job_keys(&writer, job_keys);
+    job_data_visit(job_keys, writer.integers, store_job_key, store);
     struct rank_keys *keys = rank_keys_create(upcalls_host(), job);
     for (; writer.rank < job->layout->size; writer.rank++)
         rank_keys_next(keys, store_key, &writer);
     rank_keys_destroy(keys);
     struct error error;
     if (shared_store_finish(store, &error) < 0)
-        exchange_fail(job->exchange, "%s: %s; set PMIX_MCA_gds=hash",
-                      exchange_host_name(job->exchange), error.text);
+        fail_to_share(job, &error);
+}
+
+size_t job_data_announce_segment(const struct exchange_job *job, struct span answer,
+                                 struct evbuffer *more)
+{
+    struct span keys;
+    struct error error;
+    if (!find_keys(job, answer, &keys))
+        return answer.size;
+    if (shared_segment_announce(job, keys, wire_integers_of(answer), more, &error) < 0)
+        fail_to_share(job, &error);
+    return answer.size - keys.size;
 }
 
 void job_data_add_ranks(const struct exchange_job *job, struct span answer, struct evbuffer *more)

@@ -1,6 +1,6 @@
 /* A client's first request is for its job's data. libpmix knows a large job only in outline, so the
- * relay supplies the ranks' keys: in the shared store if the client has chosen that, and otherwise
- * at the end of libpmix's answer. */
+ * relay supplies the ranks' keys: in the shared store or segment if the client has chosen one, and
+ * otherwise at the end of libpmix's answer. */
 #pragma once
 
 #include "wireup/host.h"
@@ -9,6 +9,16 @@
 /* Each takes the body of libpmix's answer. */
 void job_data_share(const struct exchange_job *job, struct span answer);
 void job_data_add_ranks(const struct exchange_job *job, struct span answer, struct evbuffer *more);
+
+/* Returns how much of the answer is to go before `more`. */
+size_t job_data_announce_segment(const struct exchange_job *job, struct span answer,
+                                 struct evbuffer *more);
+
+/* Goes over what follows the namespace in the answer, but for single ranks' keys. */
+typedef void job_key_fn(void *context, const char *key, const pmix_value_t *value,
+                        struct span packed);
+void job_data_visit(struct span keys, enum wire_integers integers, job_key_fn *visit,
+                    void *context);
 
 /* For the answer to a get that names no rank. A client of the store looks for the key under each of
  * the job's ranks, and unless it knows their number, turns to the store, where it hangs. */

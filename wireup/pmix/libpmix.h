@@ -6,6 +6,7 @@
 
 /* A rank may have a newer libpmix than ours, so these have the values of the PMIx Standard 4. */
 #if PMIX_VERSION_MAJOR < 4
+#define PMIx_Get_attribute_name(key) (key)
 #define PMIX_APP_ARGV "pmix.app.argv"
 #define PMIX_PACKAGE_RANK "pmix.pkgrank"
 #define PMIX_PSET_NAME "pmix.pset.nm"

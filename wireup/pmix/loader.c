@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
 #include <poll.h>
@@ -20,6 +21,8 @@
 #include "wireup/pmix/module.h"
 #include "wireup/pmix/openmpi.h"
 #include "wireup/pmix/port_guard.h"
+#include "wireup/pmix/psm_plugins.h"
+#include "wireup/pmix/segment_offer.h"
 #include "wireup/pmix/settings.h"
 
 enum {
@@ -48,6 +51,7 @@ struct pmix_job {
     struct loopback_listener *listener; /* NULL if ranks connect to libpmix directly */
     bool outlined;                      /* see struct pmix_setup */
     struct shared_store *store;         /* or NULL */
+    bool may_offer_segment;             /* depending on the program */
     struct watch *retry;
     int reserved[RESERVED_FDS];
     unsigned reserved_count;
@@ -324,10 +328,17 @@ static void choose_settings(struct pmix_job *pmix, bool relayed, struct env *env
     pmix->outlined = large && !exchange->job->tools_pid;
     if (large && !exchange->contained && settings_allow_store(env, &files))
         pmix->store = shared_store_create(exchange->job);
+    const enum segment_wish wish =
+        large && !exchange->contained && segment_suits_job(exchange->job)
+            ? settings_segment_wish(exchange->job->layout->size, env, &files)
+            : SEGMENT_NEVER;
+    pmix->may_offer_segment = wish == SEGMENT_IF_SAFE;
     settings_for_clients(env, &files);
     settings_raise_message_limit(exchange->job->layout->size, env, &files);
     if (pmix->store)
         settings_offer_store(env, shared_store_directory(pmix->store));
+    if (wish == SEGMENT_ALWAYS)
+        settings_offer_segment(env, env);
 }
 
 static int listen_for_ranks(struct pmix_job *pmix, struct env *env, struct error *error)
@@ -374,5 +385,28 @@ static int prepare_rank(void *state, uint32_t rank, struct env *env, int *fd, st
     return 0;
 }
 
-const struct wireup_protocol pmix_protocol = {create,         destroy, prepare_rank, rank_exited,
-                                              process_failed, receive, resume};
+/* A Fortran program may name only Open MPI's libraries for Fortran. */
+static bool wants_linkage(const void *state, const struct words *needed)
+{
+    const struct pmix_job *pmix = state;
+    for (size_t i = 0; i < needed->count; i++) {
+        const char *name = basename(needed->items[i]);
+        if (fnmatch("libmpi*.so.40", name, 0) == 0 ||
+            (pmix->may_offer_segment && strcmp(name, "libpmix.so.2") == 0))
+            return true;
+    }
+    return false;
+}
+
+static void tune_program(const void *state, const struct linkage *linkage, const struct env *env,
+                         struct env *changes)
+{
+    const struct pmix_job *pmix = state;
+    psm_plugins_exclude(linkage, "/dev", env, changes);
+    if (pmix->may_offer_segment && segment_suits_program(linkage))
+        settings_offer_segment(env, changes);
+}
+
+const struct wireup_protocol pmix_protocol = {create,      destroy,        prepare_rank,
+                                              rank_exited, process_failed, receive,
+                                              resume,      wants_linkage,  tune_program};

@@ -4,8 +4,11 @@ liblauncher_a_SOURCES += \
 	wireup/pmix/openmpi.c wireup/pmix/openmpi.h \
 	wireup/pmix/openmpi_port.c wireup/pmix/openmpi_port.h \
 	wireup/pmix/port_guard.c wireup/pmix/port_guard.h \
+	wireup/pmix/psm_plugins.c wireup/pmix/psm_plugins.h \
+	wireup/pmix/segment_offer.c wireup/pmix/segment_offer.h \
 	wireup/pmix/settings.c wireup/pmix/settings.h \
-	wireup/pmix/shared_store.c wireup/pmix/shared_store.h
+	wireup/pmix/shared_store.c wireup/pmix/shared_store.h \
+	wireup/pmix/store_file.c wireup/pmix/store_file.h
 
 if HAVE_PMIX
 pkglib_LTLIBRARIES += pmix.la
@@ -38,7 +41,10 @@ pmix_la_SOURCES = $(pmix_decoders) \
 	wireup/pmix/rank_keys.c wireup/pmix/rank_keys.h \
 	wireup/pmix/register.c \
 	wireup/pmix/relay.c \
+	wireup/pmix/segment_format.c wireup/pmix/segment_format.h \
+	wireup/pmix/shared_segment.c wireup/pmix/shared_segment.h \
 	wireup/pmix/shared_store.c \
+	wireup/pmix/store_file.c \
 	wireup/pmix/tools.c
 pmix_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS:-I%=-isystem %)
 pmix_la_LDFLAGS = $(module_ldflags)

@@ -9,6 +9,7 @@
 
 #include "wireup/pmix/job_data.h"
 #include "wireup/pmix/rank_keys.h"
+#include "wireup/pmix/shared_segment.h"
 #include "wireup/pmix/translator.h"
 
 /* A rank's keys take 10 KiB on their way to libpmix. */
@@ -287,6 +288,8 @@ void deregister_job(const struct exchange_job *job, bool wait)
         outlined.job = NULL;
         job_data_forget();
     }
+    if (job->parent == NOBODY)
+        shared_segment_forget();
     pmix_proc_t proc = rank_to_proc(job, PMIX_RANK_WILDCARD);
     for (uint32_t i = 0; i < job->local_size; i++) {
         proc.rank = job->local_ranks[i];

@@ -8,6 +8,8 @@
 
 enum {
     LEAST_RANKS_TO_SHARE = 64,
+    /* Below this, a copy of the keys costs a rank no more than taking up the segment does. */
+    LEAST_RANKS_FOR_SEGMENT = 256,
     /* A client gets the keys of all ranks in one message. Up to libpmix 3 that may have 16 MiB. */
     LEAST_RANKS_FOR_LARGE_MESSAGES = 16384,
     LARGEST_MESSAGE_MIB = 4095,
@@ -33,11 +35,35 @@ static void require(struct env *env, const struct env *files, const char *variab
         env_set(env, variable, "%s", component);
 }
 
-bool settings_favour_sharing(uint32_t job_size, const struct env *env, const struct env *files)
+static bool is_named(const char *store, const struct env *env, const struct env *files)
 {
     const char *selection = mca_get(env, files, stores);
-    return job_size >= LEAST_RANKS_TO_SHARE ||
-           (selection && mca_lists(selection, "ds21") && mca_selects(selection, "ds21"));
+    return selection && mca_lists(selection, store) && mca_selects(selection, store);
+}
+
+bool settings_favour_sharing(uint32_t job_size, const struct env *env, const struct env *files)
+{
+    return job_size >= LEAST_RANKS_TO_SHARE || is_named("ds21", env, files) ||
+           is_named("shmem2", env, files);
+}
+
+enum segment_wish settings_segment_wish(uint32_t job_size, const struct env *env,
+                                        const struct env *files)
+{
+    if (is_named("shmem2", env, files))
+        return SEGMENT_ALWAYS;
+    const char *selection = mca_get(env, files, stores);
+    /* Users who exclude it often give it the name that it had before libpmix 5.0.2. */
+    const bool is_allowed = mca_selects(selection, "shmem2") && mca_selects(selection, "shmem");
+    return is_allowed && job_size >= LEAST_RANKS_FOR_SEGMENT ? SEGMENT_IF_SAFE : SEGMENT_NEVER;
+}
+
+void settings_offer_segment(const struct env *env, struct env *changes)
+{
+    const bool has_store = env_get(env, store_directory);
+    env_set(changes, "PMIX_GDS_MODULE", has_store ? "^ds12,ds21,shmem2" : "shmem2");
+    if (!has_store)
+        env_set(changes, stores, "^ds12,ds21");
 }
 
 void settings_raise_message_limit(uint32_t job_size, struct env *env, const struct env *files)
@@ -94,11 +120,19 @@ void settings_forget_outer_store(struct env *env)
         env_unset(env, old_clients_file);
 }
 
+static bool is_segment_offered(const struct env *env)
+{
+    const char *offered = env_get(env, "PMIX_GDS_MODULE");
+    return offered && mca_lists(offered, "shmem2");
+}
+
 void settings_for_clients(struct env *env, const struct env *files)
 {
     /* One program's own variables may rule out the store that its job is offered. */
     if (env_get(env, store_directory))
         env_unset(env, settings_allow_store(env, files) ? stores : store_directory);
+    else if (is_named("shmem2", env, files) && is_segment_offered(env))
+        settings_offer_segment(env, env);
     require(env, files, stores, "hash");
     require(env, files, "PMIX_MCA_psec", security_of(env, files));
     /* The component is `tcp` up to libpmix 3, and `client` from then on. */

@@ -25,3 +25,16 @@ bool settings_favour_sharing(uint32_t job_size, const struct env *env, const str
 bool settings_allow_store(const struct env *env, const struct env *files);
 void settings_offer_store(struct env *env, const char *directory);
 void settings_forget_outer_store(struct env *env);
+
+/* Whether clients of libpmix 5 and 6 are to share a segment. Always, if the user has named it. */
+enum segment_wish {
+    SEGMENT_NEVER,
+    SEGMENT_IF_SAFE,
+    SEGMENT_ALWAYS
+};
+
+enum segment_wish settings_segment_wish(uint32_t job_size, const struct env *env,
+                                        const struct env *files);
+
+/* `changes` may be `env` itself. */
+void settings_offer_segment(const struct env *env, struct env *changes);

@@ -6,13 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/fd.h"
+#include "wireup/pmix/store_file.h"
 
 /* The files are in the host's byte order and alignment, and an integer is a size_t. */
 
@@ -62,8 +62,7 @@ struct shared_store {
     char *directory;
     int contents;     /* kept open, as a client may have mapped it before it was removed */
     uint32_t clients; /* since the locks were made */
-    int *memory_files;
-    size_t memory_file_count;
+    struct memory_files memory;
 
     /* While it is being filled. */
     struct store_index_entry *index;
@@ -71,28 +70,6 @@ struct shared_store {
     size_t data_segments;
     int failure; /* the first errno */
 };
-
-static bool write_from_start(int fd, struct span bytes)
-{
-    for (size_t done = 0; done < bytes.size;) {
-        const ssize_t more = pwrite(fd, bytes.data + done, bytes.size - done, (off_t)done);
-        if (more < 0)
-            return false;
-        done += (size_t)more;
-    }
-    return true;
-}
-
-/* Ranks that have the old file keep it, and no rank sees a part of the new one. */
-static bool replace_file(const char *path, struct span bytes)
-{
-    AUTO_FREE char *draft = xasprintf("%s.new", path);
-    AUTO(fd_close) int fd = open(draft, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (fd >= 0 && write_from_start(fd, bytes) && rename(draft, path) == 0)
-        return true;
-    unlink(draft);
-    return false;
-}
 
 /* Each lock has one user, so mutexes of all zeros do. */
 static bool make_locks(const struct shared_store *store)
@@ -104,7 +81,7 @@ static bool make_locks(const struct shared_store *store)
     AUTO_FREE char *bytes = xcalloc(1, locks.file_size);
     memcpy(bytes, &locks, sizeof locks);
     AUTO_FREE char *path = xasprintf("%s/smlockseg-%s", store->directory, store->job->secret_name);
-    return replace_file(path, (struct span){bytes, locks.file_size});
+    return store_file_replace(path, (struct span){bytes, locks.file_size});
 }
 
 static bool write_contents(const struct shared_store *store, size_t index_segments)
@@ -114,7 +91,7 @@ static bool write_contents(const struct shared_store *store, size_t index_segmen
                                       .data_segments = store->data_segments};
     snprintf(contents.namespace_name, sizeof contents.namespace_name, "%s",
              store->job->secret_name);
-    return write_from_start(store->contents,
+    return store_file_write(store->contents,
                             (struct span){(const char *)&contents, sizeof contents});
 }
 
@@ -133,7 +110,7 @@ struct shared_store *shared_store_create(const struct exchange_job *job)
     mkdir(store->directory, S_IRWXU);
     store->contents = open(contents, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (store->contents >= 0 && write_contents(store, 0) && make_locks(store) &&
-        replace_file(parameters, (struct span){refusal, strlen(refusal)}))
+        store_file_replace(parameters, (struct span){refusal, strlen(refusal)}))
         return store;
     shared_store_destroy(store);
     return NULL;
@@ -143,10 +120,8 @@ void shared_store_destroy(struct shared_store *store)
 {
     if (!store)
         return;
-    ARRAY_FOREACH (int, fd, store->memory_files, store->memory_file_count)
-        fd_close(fd);
+    memory_files_clear(&store->memory);
     fd_close(&store->contents);
-    free(store->memory_files);
     free(store->directory);
     free(store);
 }
@@ -173,18 +148,6 @@ bool shared_store_is_filled(const struct shared_store *store)
     return access(first, F_OK) == 0;
 }
 
-/* A rank cannot turn back from the store, so if the file system is full, it gets our memory. */
-static bool link_to_memory(struct shared_store *store, const char *path, struct span bytes)
-{
-    const int fd = memfd_create("keys", MFD_CLOEXEC);
-    if (fd < 0)
-        return false;
-    APPEND(store->memory_files, store->memory_file_count, fd);
-    AUTO_FREE char *target = xasprintf("/proc/%d/fd/%d", getpid(), fd);
-    unlink(path);
-    return write_from_start(fd, bytes) && symlink(target, path) == 0;
-}
-
 static void start_segment(struct shared_store *store)
 {
     evbuffer_drain(store->segment, evbuffer_get_length(store->segment));
@@ -195,7 +158,7 @@ static void write_segment(struct shared_store *store, const char *kind, size_t n
 {
     AUTO_FREE char *path = segment_path(store, kind, number);
     const struct span bytes = span_of(store->segment);
-    if (!store->failure && !replace_file(path, bytes) && !link_to_memory(store, path, bytes))
+    if (!store->failure && !store_file_provide(&store->memory, path, bytes))
         store->failure = errno;
     start_segment(store);
 }

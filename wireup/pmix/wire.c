@@ -150,6 +150,14 @@ void wire_pack_typed(struct evbuffer *out, enum wire_integers integers, const vo
     wire_pack(out, integers, value, type);
 }
 
+void wire_pack_key(struct evbuffer *out, enum wire_integers integers, const char *key,
+                   const void *value, pmix_data_type_t type)
+{
+    wire_start_item(out, integers);
+    wire_pack(out, integers, key, PMIX_STRING);
+    wire_pack_typed(out, integers, value, type);
+}
+
 void wire_pack_keys_of(struct evbuffer *out, enum wire_integers integers, const pmix_proc_t *proc,
                        struct span keys)
 {

@@ -61,6 +61,10 @@ void wire_pack(struct evbuffer *out, enum wire_integers integers, const void *va
 void wire_pack_typed(struct evbuffer *out, enum wire_integers integers, const void *value,
                      pmix_data_type_t type);
 
+/* A key and its value, as one item. */
+void wire_pack_key(struct evbuffer *out, enum wire_integers integers, const char *key,
+                   const void *value, pmix_data_type_t type);
+
 /* The answer to a get has a status, and then any number of these: a proc and its packed keys. */
 void wire_pack_keys_of(struct evbuffer *out, enum wire_integers integers, const pmix_proc_t *proc,
                        struct span keys);

@@ -1,0 +1,83 @@
+#include "wireup/pmix/psm_plugins.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "wireup/pmix/mca.h"
+
+/* Without such a device, the plugin itself declines. */
+static const struct {
+    const char *name;
+    const char *device;
+} plugins[] = {{"psm", "ipath"}, {"psm2", "hfi1_*"}};
+
+/* From the directory of libmpi. The second is Debian's. */
+static const struct {
+    const char *plugins;
+    const char *settings;
+} layouts[] = {{"openmpi", "../etc"}, {"openmpi/lib/openmpi3", "/etc/openmpi"}};
+
+static bool exists(const char *directory, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+    return access(path, F_OK) == 0;
+}
+
+static bool has_device(const char *devices, const char *name)
+{
+    AUTO_FREE char *pattern = xasprintf("%s/%s", devices, name);
+    glob_t found = {0};
+    const int result = glob(pattern, GLOB_ERR | GLOB_NOSORT, NULL, &found);
+    globfree(&found);
+    return result != GLOB_NOMATCH;
+}
+
+static char *list_useless(const char *directory, const char *devices)
+{
+    AUTO(words_clear) struct words useless = {0};
+    for (size_t i = 0; i < COUNT_OF(plugins); i++) {
+        AUTO_FREE char *file = xasprintf("mca_mtl_%s.so", plugins[i].name);
+        if (exists(directory, file) && !has_device(devices, plugins[i].device))
+            words_add(&useless, plugins[i].name);
+    }
+    return words_join(&useless, ",");
+}
+
+static void exclude(const char *useless, const char *settings, const struct env *env,
+                    struct env *changes)
+{
+    static const char variable[] = "OMPI_MCA_mtl";
+    /* Open MPI warns of a variable for anything that the second file sets. */
+    if (!exists(settings, "openmpi-mca-params.conf") ||
+        exists(settings, "openmpi-mca-params-override.conf"))
+        return;
+    AUTO(env_clear) struct env pointed = {0};
+    AUTO(env_clear) struct env files = {0};
+    env_import(&pointed, env->entries.items);
+    env_set(&pointed, "OPAL_SYSCONFDIR", "%s", settings);
+    mca_read_files(&files, MCA_OPENMPI, &pointed);
+    const char *selection = mca_get(env, &files, variable);
+    if (selection && *selection && *selection != '^')
+        return;
+    AUTO_FREE char *narrowed = mca_exclude(selection, useless);
+    env_set(changes, variable, "%s", narrowed);
+}
+
+void psm_plugins_exclude(const struct linkage *linkage, const char *devices, const struct env *env,
+                         struct env *changes)
+{
+    const char *libmpi = env_get(linkage->libraries, "libmpi.so.40");
+    if (!libmpi || env_get(env, "OPAL_PREFIX") || env_get(env, "OPAL_SYSCONFDIR"))
+        return;
+    const int length = (int)(strrchr(libmpi, '/') - libmpi);
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        AUTO_FREE char *directory = xasprintf("%.*s/%s", length, libmpi, layouts[i].plugins);
+        AUTO_FREE char *useless = list_useless(directory, devices);
+        AUTO_FREE char *settings = xasprintf("%.*s/%s", *layouts[i].settings == '/' ? 0 : length,
+                                             libmpi, layouts[i].settings);
+        if (*useless)
+            exclude(useless, settings, env, changes);
+    }
+}

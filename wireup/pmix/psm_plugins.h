@@ -1,0 +1,11 @@
+/* Open MPI loads every transport's plugin before it asks whether the adapter is there. The two PSM
+ * libraries can each spend 100 ms on timing the clock as they load, which is most of MPI_Init. */
+#pragma once
+
+#include "wireup/linkage.h"
+
+/* Excludes those whose adapters have no device in the directory `devices`. Our variable outranks
+ * Open MPI's parameter files, so it is set only if we know which those are, and it repeats what
+ * they exclude. A choice of transports by name is left alone. It blocks. */
+void psm_plugins_exclude(const struct linkage *linkage, const char *devices, const struct env *env,
+                         struct env *changes);

@@ -13,11 +13,6 @@ teardown_file() {
     stop_slurm
 }
 
-setup() {
-    common_setup
-    need_slurm
-}
-
 submit_script() {
     JOB=$(as-user sbatch --parsable --output /dev/null --nodelist 'n[1-2]' --nodes 2 --ntasks 4 script)
 }

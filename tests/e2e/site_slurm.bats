@@ -18,7 +18,6 @@ submit_script() {
 }
 
 @test "slurm: Open MPI 4 has one world under every agent, with a schizo of the user's too" {
-    need_slurm
     use_mpi openmpi4
     in_job 0 "mpiexec --agent local -n 2 $PROGRAM 2 &&
         mpiexec --agent ssh --mca schizo ^jsm $PROGRAM 2 &&

@@ -26,7 +26,27 @@ job_is_over() {
     [[ ! $(squeue --noheader) ]]
 }
 
-teardown() {
+slurm_teardown() {
     [[ ! -e $SLURM_CONF ]] || job_is_over || { cancel_job && await job_is_over; } || true
     common_teardown
+}
+
+# A file may define its own in place of any of these.
+setup_file() {
+    withhold_ssh
+    start_slurm
+}
+
+teardown_file() {
+    restore_ssh
+    stop_slurm
+}
+
+setup() {
+    common_setup
+    need_slurm
+}
+
+teardown() {
+    slurm_teardown
 }

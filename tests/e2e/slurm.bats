@@ -5,21 +5,6 @@
 load batch
 load slurm
 
-setup_file() {
-    withhold_ssh
-    start_slurm
-}
-
-teardown_file() {
-    restore_ssh
-    stop_slurm
-}
-
-setup() {
-    common_setup
-    need_slurm
-}
-
 submit_script() {
     (($#)) || set -- --nodelist 'n[1-3]' --nodes 3 --ntasks 4 --exclusive
     JOB=$(as-user sbatch --parsable --output /dev/null "$@" script)

@@ -6,25 +6,9 @@ load batch
 load slurm
 load bad_hosts
 
-setup_file() {
-    withhold_ssh
-    start_slurm
-}
-
-teardown_file() {
-    restore_ssh
-    stop_slurm
-}
-
-setup() {
-    common_setup
-    need_slurm
-}
-
 teardown() {
     on switch nft flush ruleset
-    [[ ! -e $SLURM_CONF ]] || job_is_over || { cancel_job && await job_is_over; } || true
-    common_teardown
+    slurm_teardown
 }
 
 submit_script() {

@@ -7,25 +7,9 @@ load fabric
 load routes
 load slurm
 
-setup_file() {
-    withhold_ssh
-    start_slurm
-}
-
-teardown_file() {
-    restore_ssh
-    stop_slurm
-}
-
-setup() {
-    common_setup
-    need_slurm
-}
-
 teardown() {
     restore_links
-    [[ ! -e $SLURM_CONF ]] || job_is_over || { cancel_job && await job_is_over; } || true
-    common_teardown
+    slurm_teardown
 }
 
 submit_script() {

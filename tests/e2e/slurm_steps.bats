@@ -20,11 +20,6 @@ teardown_file() {
     stop_slurm
 }
 
-setup() {
-    common_setup
-    need_slurm
-}
-
 # Two slots on n1 and one on n2.
 submit_script() {
     as-user sbatch --quiet --output /dev/null --nodelist 'n[1-2]' --nodes 2 --ntasks 3 "$@" script

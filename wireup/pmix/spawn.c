@@ -48,8 +48,9 @@ static struct spawn_program program_of(const pmix_app_t *app, const pmix_info_t 
      * last two it writes a node as "n". */
     AUTO_FREE char *per_object = text_for(app, info, info_count, PMIX_PPR, NULL);
     if (per_object && !program.mapping) {
-        const bool short_node = strcmp(strchrnul(per_object, ':'), ":n") == 0;
-        program.mapping = xasprintf("ppr:%s%s", per_object, short_node ? "ode" : "");
+        const char *object = strchrnul(per_object, ':');
+        program.mapping = xasprintf("ppr:%.*s%s", (int)(object - per_object), per_object,
+                                    strcmp(object, ":n") == 0 ? ":node" : object);
     }
     const char *first = app->argv ? app->argv[0] : NULL;
     if (app->cmd || first)

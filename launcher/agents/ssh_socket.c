@@ -12,15 +12,14 @@
 
 enum {
     INTERVAL_MS = 4,
-    /* A login that takes longer is waiting for something else. */
-    MOST_LOOKS = 250,
+    /* A login that takes more of those is slow for another reason, and is looked at ever less. */
+    QUICK_LOOKS = 250,
     /* ssh closes all but its standard descriptors, and opens few before it connects. */
     LAST_FD = STDERR_FILENO + 3,
 };
 
 struct ssh_socket {
     pid_t pid;
-    int fd; /* in ssh; 0 until it has been found */
     unsigned looks;
     struct watch *timer;
 };
@@ -29,13 +28,13 @@ struct ssh_socket {
 static bool is_refused;
 
 /* The second option sends an acknowledgement that is due, and lasts only for a moment. */
-static bool set_options(const struct ssh_socket *socket, int fd)
+static void set_options(pid_t pid, int fd)
 {
-    AUTO(fd_close) int pidfd = (int)syscall(SYS_pidfd_open, socket->pid, 0);
+    AUTO(fd_close) int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     AUTO(fd_close) int copy = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
     is_refused |= copy < 0 && (errno == EPERM || errno == ENOSYS);
-    return copy >= 0 && setsockopt(copy, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
-           setsockopt(copy, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int)) == 0;
+    if (copy >= 0 && setsockopt(copy, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0)
+        setsockopt(copy, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
 }
 
 /* We take no copy of a file that ssh has open, which may be a key. */
@@ -49,14 +48,13 @@ static bool is_socket(pid_t pid, int fd)
 static void on_timer(void *owner)
 {
     struct ssh_socket *socket = owner;
-    if (is_refused || (socket->fd && !set_options(socket, socket->fd)))
-        socket->fd = 0;
-    for (int fd = STDERR_FILENO + 1; !is_refused && !socket->fd && fd <= LAST_FD; fd++) {
-        if (is_socket(socket->pid, fd) && set_options(socket, fd))
-            socket->fd = fd;
+    for (int fd = STDERR_FILENO + 1; !is_refused && fd <= LAST_FD; fd++) {
+        if (is_socket(socket->pid, fd))
+            set_options(socket->pid, fd);
     }
-    if (!is_refused && ++socket->looks < MOST_LOOKS)
-        timer_start(socket->timer, INTERVAL_MS);
+    socket->looks++;
+    if (!is_refused)
+        timer_start(socket->timer, socket->looks < QUICK_LOOKS ? INTERVAL_MS : socket->looks);
 }
 
 struct ssh_socket *ssh_socket_tune(struct event_base *loop, pid_t ssh)

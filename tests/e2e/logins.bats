@@ -74,8 +74,7 @@ login() {
 }
 
 @test "ssh's connection sends without delay while it logs in" {
-    as-user python3 -c 'import ctypes, os, sys
-sys.exit(ctypes.CDLL(None).syscall(438, os.pidfd_open(os.getpid()), 0, 0) < 0)' || skip "this kernel has no pidfd_getfd"
+    printf '%s\n' 5.6 "$(uname -r)" | sort -CV || skip "Linux has pidfd_getfd only from 5.6 on"
     (($(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null || echo 0) < 2)) || skip "Yama lets no user reach into a child"
     cat >ssh <<'END'
 #!/usr/bin/python3

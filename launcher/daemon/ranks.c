@@ -165,7 +165,7 @@ static void hold(struct rank_process *process, int number)
 {
     struct ranks *ranks = process->ranks;
     process->held_signals |= 1U << number;
-    ranks->signal_waits |= !ranks->may_start;
+    ranks->signal_waits |= !ranks->may_start || !ranks->next;
     timer_start(ranks->handler_poll, HANDLER_POLL_MS);
 }
 
@@ -207,6 +207,8 @@ static int start_group(struct ranks *ranks, bool is_new_turn, struct error *erro
 {
     struct rank_start starts[PROCESSES_AT_ONCE];
     const uint32_t count = rank_starter_run(ranks->rank_starter, ranks->next, is_new_turn, starts);
+    if (count && !ranks->next && (ranks->local->job->pooled || ranks->signal_waits))
+        timer_start(ranks->handlers_due, HANDLER_MS);
     uint32_t i = 0;
     for (; i < count && starts[i].pid != PROCESS_NOT_STARTED; i++)
         adopt_next(ranks, &starts[i]);
@@ -311,8 +313,6 @@ void ranks_start(struct ranks *ranks)
     ranks->start_time = time(NULL);
     ranks->oom_watch = oom_watch_create(ranks->local->host->loop, "/proc/self");
     ranks->rank_starter = rank_starter_create(ranks->local, &ranks->limits, resume_starting, ranks);
-    if (ranks->local->job->pooled || ranks->signal_waits)
-        timer_start(ranks->handlers_due, HANDLER_MS);
     if (!ranks->suspended)
         start_some(ranks);
 }

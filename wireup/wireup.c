@@ -6,6 +6,7 @@
 #include "wireup/container.h"
 #include "wireup/pmi/mpich.h"
 #include "wireup/pmix/openmpi.h"
+#include "wireup/pmix/psm_plugins.h"
 #include "wireup/pmix/settings.h"
 #include "wireup/probes.h"
 #include "wireup/protocol.h"
@@ -73,6 +74,7 @@ void wireup_forget_outer_job(struct env *env)
         NULL,
     };
     env_remove(env, rendezvous, NULL);
+    psm_plugins_forget(env);
 }
 
 struct wireup *wireup_create(struct exchange *exchange, enum wireup_mode mode, struct env *env,

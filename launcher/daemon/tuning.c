@@ -28,7 +28,7 @@ static int find_variables(const void *argument, struct error *error)
     const char *own = executable->program->directory;
     AUTO_FREE char *directory = executable_resolve(tuning->local->job, own ? own : ".");
     AUTO(library_list_clear) struct library_list list = {0};
-    loader_list(&list, executable->file, env_get(&executable->env, "LD_LIBRARY_PATH"), directory);
+    loader_list_as_run(&list, executable->file, &executable->env, directory);
     struct blob *symbols = needed_symbols(executable->file);
     const struct linkage linkage = {executable->file, blob_span(symbols), &list.found};
     AUTO(env_clear) struct env changes = {0};
@@ -50,6 +50,9 @@ static void on_done(void *owner, struct span output, const struct error *failure
 struct tuning *tuning_start(const struct local_job *local, struct executable *executable,
                             void (*done)(void *owner), void *owner)
 {
+    /* A tool may run the program with other libraries, or in a container. */
+    if (local->job->settings.debug.wrappers.count)
+        return NULL;
     AUTO(words_clear) struct words needed = needed_libraries(executable->file);
     if (!wireup_wants_linkage(local->wireup, &needed))
         return NULL;

@@ -85,9 +85,9 @@ static void take_line(struct library_list *list, const char *loader, const char 
         words_add(&list->missing, name);
 }
 
-/* `value` is that of the loader's variable, or NULL. */
+/* `variables` are the loader's, each before its value, which may be NULL. They end in NULL. */
 static void trace(struct library_list *list, const char *loader, const char *path,
-                  const char *variable, const char *value, const char *directory)
+                  const char *const *variables, const char *directory)
 {
     int ends[2];
     struct error error;
@@ -96,8 +96,10 @@ static void trace(struct library_list *list, const char *loader, const char *pat
         return;
     AUTO(env_clear) struct env env = {0};
     env_put(&env, "LD_TRACE_LOADED_OBJECTS=1");
-    if (value)
-        env_set(&env, variable, "%s", value);
+    for (; *variables; variables += 2) {
+        if (variables[1])
+            env_set(&env, variables[0], "%s", variables[1]);
+    }
     AUTO(fd_close) int start = open(directory, O_PATH | O_CLOEXEC);
     struct process process = {.path = loader,
                               .argv = (char *[]){(char *)loader, (char *)path, NULL},
@@ -127,13 +129,26 @@ void loader_list(struct library_list *list, const char *path, const char *librar
                  const char *directory)
 {
     const struct elf_header header = elf_read_header(path);
-    trace(list, header.loader, path, "LD_LIBRARY_PATH", library_path, directory);
+    trace(list, header.loader, path, (const char *[]){"LD_LIBRARY_PATH", library_path, NULL},
+          directory);
+}
+
+/* Given a link, the loader would take $ORIGIN from where that lies, which exec does not. */
+void loader_list_as_run(struct library_list *list, const char *path, const struct env *env,
+                        const char *directory)
+{
+    const char *const variables[] = {"LD_LIBRARY_PATH", env_get(env, "LD_LIBRARY_PATH"),
+                                     "LD_PRELOAD", env_get(env, "LD_PRELOAD"), NULL};
+    const struct elf_header header = elf_read_header(path);
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (real)
+        trace(list, header.loader, real, variables, directory);
 }
 
 void loader_list_module(struct library_list *list, const char *path, const char *library_path)
 {
     const struct elf_header own = elf_read_header("/proc/self/exe");
-    trace(list, own.loader, path, "LD_LIBRARY_PATH", library_path, ".");
+    trace(list, own.loader, path, (const char *[]){"LD_LIBRARY_PATH", library_path, NULL}, ".");
 }
 
 /* The loader lists what it is told to preload, and passes over what it cannot find. */
@@ -143,7 +158,7 @@ void loader_find(struct library_list *list, const struct words *names)
     AUTO_FREE char *path = process_own_path();
     const struct elf_header own = elf_read_header("/proc/self/exe");
     if (path && names->count)
-        trace(list, own.loader, path, "LD_PRELOAD", preloads, ".");
+        trace(list, own.loader, path, (const char *[]){"LD_PRELOAD", preloads, NULL}, ".");
 }
 
 void library_list_clear(struct library_list *list)

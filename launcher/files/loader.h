@@ -28,6 +28,10 @@ void loader_list(struct library_list *list, const char *path, const char *librar
                  const char *directory);
 void loader_list_module(struct library_list *list, const char *path, const char *library_path);
 
+/* Like loader_list, for a program that is about to run in this environment. */
+void loader_list_as_run(struct library_list *list, const char *path, const struct env *env,
+                        const char *directory);
+
 /* Like loader_list, for these libraries of the system's own, with no search path. */
 void loader_find(struct library_list *list, const struct words *names);
 void library_list_clear(struct library_list *list);

@@ -192,9 +192,13 @@ print(MPI.COMM_WORLD.size, MPI.COMM_WORLD.allreduce(MPI.COMM_WORLD.rank))'
     expect_world 4 2
 }
 
-@test "Open MPI loads no PSM library on a host without such an adapter, and excludes what it did before" {
+need_useless_psm() {
     compgen -G '/usr/lib/*/openmpi/lib/openmpi3/mca_mtl_psm2.so' >/dev/null || skip "this Open MPI has no PSM plugin"
     ! compgen -G '/dev/hfi1_*' >/dev/null || skip "this host has an Omni-Path adapter"
+}
+
+@test "Open MPI loads no PSM library on a host without such an adapter, and excludes what it did before" {
+    need_useless_psm
     use_mpi openmpi4
     plugins() {
         launch 0 --env LD_DEBUG=files -n 2 "$@" 2
@@ -202,11 +206,40 @@ print(MPI.COMM_WORLD.size, MPI.COMM_WORLD.allreduce(MPI.COMM_WORLD.rank))'
     }
     plugins "$PROGRAM"
     same "$(<plugins)" ""
-    plugins --mca mtl ^psm "$PROGRAM"
+    echo 'mtl = ^psm' >excluding.conf
+    plugins --mca mca_base_param_files "$PWD/excluding.conf" "$PROGRAM"
     same "$(<plugins)" mca_mtl_ofi
     plugins --mca mtl psm2 "$PROGRAM"
     same "$(<plugins)" mca_mtl_psm2
     # A wrapper might run another installation, whose parameter file we do not know.
     plugins env "$PROGRAM"
     same "$(<plugins)" "mca_mtl_psm mca_mtl_psm2"
+}
+
+@test "what is excluded for one Open MPI reaches no other: by a link, a tool, a preload or an inner job" {
+    local other=$MPI_ROOT/openmpi5/lib
+    need_useless_psm
+    use_mpi openmpi5
+    use_mpi openmpi4
+    cat >shell.c <<'END'
+#include <mpi.h>
+#include <stdlib.h>
+int main(int argc, char **argv) { return MPI_Initialized(&argc) || system(argv[1]); }
+END
+    mkdir -p home/bin
+    ln -s "$other" home/lib
+    mpicc.openmpi shell.c -o shell
+    mpicc.openmpi shell.c -o home/bin/shell -Wl,-rpath,'$ORIGIN/../lib'
+    ln -s home/bin/shell link
+    local show='echo "mtl=$OMPI_MCA_mtl"'
+    launch 0 ./shell "$show"
+    same "$output" mtl=^ofi,psm,psm2,set-by-rollcall
+    launch 0 ./link "$show"
+    same "$output" mtl=
+    launch 0 --wrap "0:env LD_LIBRARY_PATH=$other" ./shell "$show"
+    same "$output" mtl=
+    launch 0 --env "LD_PRELOAD=$other/libmpi.so.40" ./shell "$show"
+    same "$output" mtl=
+    launch 0 ./shell "$MPIEXEC sh -c '$show'"
+    same "$output" mtl=
 }

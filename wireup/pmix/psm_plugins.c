@@ -7,6 +7,11 @@
 
 #include "wireup/pmix/mca.h"
 
+static const char variable[] = "OMPI_MCA_mtl";
+
+/* Open MPI passes over an excluded name that it does not know. */
+static const char mark[] = "set-by-rollcall";
+
 /* Without such a device, the plugin itself declines. */
 static const struct {
     const char *name;
@@ -48,7 +53,6 @@ static char *list_useless(const char *directory, const char *devices)
 static void exclude(const char *useless, const char *settings, const struct env *env,
                     struct env *changes)
 {
-    static const char variable[] = "OMPI_MCA_mtl";
     /* Open MPI warns of a variable for anything that the second file sets. */
     if (!exists(settings, "openmpi-mca-params.conf") ||
         exists(settings, "openmpi-mca-params-override.conf"))
@@ -58,18 +62,19 @@ static void exclude(const char *useless, const char *settings, const struct env 
     env_import(&pointed, env->entries.items);
     env_set(&pointed, "OPAL_SYSCONFDIR", "%s", settings);
     mca_read_files(&files, MCA_OPENMPI, &pointed);
-    const char *selection = mca_get(env, &files, variable);
+    const char *selection = env_get(&files, variable);
     if (selection && *selection && *selection != '^')
         return;
     AUTO_FREE char *narrowed = mca_exclude(selection, useless);
-    env_set(changes, variable, "%s", narrowed);
+    env_set(changes, variable, "%s,%s", narrowed, mark);
 }
 
 void psm_plugins_exclude(const struct linkage *linkage, const char *devices, const struct env *env,
                          struct env *changes)
 {
     const char *libmpi = env_get(linkage->libraries, "libmpi.so.40");
-    if (!libmpi || env_get(env, "OPAL_PREFIX") || env_get(env, "OPAL_SYSCONFDIR"))
+    if (!libmpi || env_get(env, variable) || env_get(env, "OPAL_PREFIX") ||
+        env_get(env, "OPAL_SYSCONFDIR"))
         return;
     const int length = (int)(strrchr(libmpi, '/') - libmpi);
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
@@ -80,4 +85,11 @@ void psm_plugins_exclude(const struct linkage *linkage, const char *devices, con
         if (*useless)
             exclude(useless, settings, env, changes);
     }
+}
+
+void psm_plugins_forget(struct env *env)
+{
+    const char *selection = env_get(env, variable);
+    if (selection && mca_lists(selection, mark))
+        env_unset(env, variable);
 }

@@ -18,7 +18,7 @@ static bool can_map_at_address(void)
     void *const got = mmap(wanted, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (got != MAP_FAILED)
         munmap(got, 1);
-    return (uintptr_t)got == SEGMENT_ADDRESS;
+    return sizeof got == sizeof(uint64_t) && got == wanted;
 }
 
 /* A client of the segment takes itself for a rank of the first program, and finds the hosts of its

@@ -216,15 +216,10 @@ int translate_pmix_mca(const struct assigner *assigner, char *const *values, str
     return set_parameter(assigner, "PMIX", values, error);
 }
 
-struct tune_file {
-    struct env parameters;
-    struct words exports;
-};
-
 static int take_tune_line(void *owner, char *line, struct error *error)
 {
-    struct tune_file *file = owner;
-    return mca_read_line(&file->parameters, &file->exports, MCA_OPENMPI, line)
+    struct mca_lines *file = owner;
+    return mca_read_line(file, MCA_OPENMPI, line)
                ? 0
                : FAIL(error, "expected `name = value`, `--mca name value` or `-x NAME`");
 }
@@ -234,7 +229,7 @@ static int read_tune_file(struct assigner assigner, const char *path, struct err
 {
     assigner.layer = LAYER_VARIABLE;
     assigner.origin = path;
-    struct tune_file file = {0};
+    struct mca_lines file = {0};
     int result = textfile_read(path, CONFIG_MOST_MIB, take_tune_line, &file, error);
     for (size_t i = 0; result == 0 && i < file.parameters.entries.count; i++) {
         const char *entry = file.parameters.entries.items[i];

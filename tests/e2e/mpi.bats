@@ -206,9 +206,13 @@ need_useless_psm() {
     }
     plugins "$PROGRAM"
     same "$(<plugins)" ""
-    echo 'mtl = ^psm' >excluding.conf
-    plugins --mca mca_base_param_files "$PWD/excluding.conf" "$PROGRAM"
+    mkdir .openmpi
+    echo 'mtl = ^psm' >.openmpi/mca-params.conf
+    plugins --env "HOME=$PWD" "$PROGRAM"
     same "$(<plugins)" mca_mtl_ofi
+    printf '%s\n' '/* old' 'mtl = ^psm' '*/ /**/ // mtl = ^psm' >.openmpi/mca-params.conf
+    plugins --env "HOME=$PWD" "$PROGRAM"
+    same "$(<plugins)" ""
     plugins --mca mtl psm2 "$PROGRAM"
     same "$(<plugins)" mca_mtl_psm2
     # A wrapper might run another installation, whose parameter file we do not know.

@@ -56,12 +56,28 @@ static bool read_options(struct env *found, struct words *exports, enum mca_proj
     return valid;
 }
 
-/* A line is "name = value", or holds "--mca name value" and "-x NAME" any number of times. */
-bool mca_read_line(struct env *found, struct words *exports, enum mca_project which, char *line)
+/* Comments are as in C, but count only before the first word of a line. */
+static char *skip_comments(char *line, bool *in_comment)
 {
-    line = trim(line);
+    for (;; *in_comment = true) {
+        char *end = *in_comment ? strstr(line, "*/") : NULL;
+        if (*in_comment && !end)
+            return strchr(line, '\0');
+        line = trim(end ? end + strlen("*/") : line);
+        *in_comment = false;
+        if (!starts_with(line, "/*"))
+            return starts_with(line, "//") ? strchr(line, '\0') : line;
+        line += strlen("/*");
+    }
+}
+
+/* A line is "name = value", or holds "--mca name value" and "-x NAME" any number of times. */
+bool mca_read_line(struct mca_lines *lines, enum mca_project which, char *line)
+{
+    struct env *found = &lines->parameters;
+    line = skip_comments(line, &lines->in_comment);
     if (*line == '-')
-        return read_options(found, exports, which, line);
+        return read_options(found, &lines->exports, which, line);
     if (!isalpha((unsigned char)*line) || !strchr(line, '='))
         return !*line || *line == '#';
     AUTO_FREE char *variable = xasprintf("%s%s", projects[which].prefix, trim(strsep(&line, "=")));
@@ -88,12 +104,13 @@ static bool read_file(struct mca_files *files, const struct project *project, co
     FILE *file = mca_open(path);
     if (!file)
         return false;
-    AUTO(env_clear) struct env found = {0};
-    AUTO(words_clear) struct words exports = {0};
+    struct mca_lines lines = {0};
     AUTO_FREE char *line = NULL;
     for (size_t size = 0; getline(&line, &size, file) > 0;)
-        mca_read_line(&found, &exports, (enum mca_project)(project - projects), line);
+        mca_read_line(&lines, (enum mca_project)(project - projects), line);
     fclose(file);
+    AUTO(env_clear) struct env found = lines.parameters;
+    AUTO(words_clear) struct words exports = lines.exports;
     /* Open MPI keeps a file's -x lines in this parameter. */
     if (exports.count && project == &projects[MCA_OPENMPI]) {
         AUTO_FREE char *list = words_join(&exports, ";");

@@ -22,9 +22,15 @@ struct mca_files {
 void mca_read_launcher_files(struct mca_files *files, const struct env *env);
 void mca_files_clear(struct mca_files *files);
 
-/* Adds a line's parameters to `found`, and what follows each -x to `exports`. False if it holds
- * anything else. */
-bool mca_read_line(struct env *found, struct words *exports, enum mca_project which, char *line);
+/* What a file's lines have said so far. Zeroed is empty. */
+struct mca_lines {
+    struct env parameters;
+    struct words exports; /* what follows each -x */
+    bool in_comment;
+};
+
+/* False if the line holds anything but those and comments. */
+bool mca_read_line(struct mca_lines *lines, enum mca_project which, char *line);
 
 /* NULL unless it is a regular file, which is sure not to block. */
 FILE *mca_open(const char *path);

@@ -63,18 +63,35 @@ static void exclude(const char *useless, const char *settings, const struct env 
     env_set(&pointed, "OPAL_SYSCONFDIR", "%s", settings);
     mca_read_files(&files, MCA_OPENMPI, &pointed);
     const char *selection = env_get(&files, variable);
-    if (selection && *selection && *selection != '^')
+    if (selection && *selection && (*selection != '^' || strpbrk(selection, " \t\"'#")))
         return;
     AUTO_FREE char *narrowed = mca_exclude(selection, useless);
     env_set(changes, variable, "%s,%s", narrowed, mark);
+}
+
+/* Of transports, or of the files in which Open MPI looks for those. */
+static bool has_own_choice(const struct env *env)
+{
+    static const char *const names[] = {variable,
+                                        "OMPI_MCA_ompi_mtl",
+                                        "OPAL_PREFIX",
+                                        "OPAL_SYSCONFDIR",
+                                        "OMPI_MCA_mca_base_param_file*",
+                                        "OMPI_MCA_mca_param_files",
+                                        "OMPI_MCA_mca_base_envar_file_prefix",
+                                        NULL};
+    for (size_t i = 0; i < env->entries.count; i++) {
+        if (env_matches(env->entries.items[i], names))
+            return true;
+    }
+    return false;
 }
 
 void psm_plugins_exclude(const struct linkage *linkage, const char *devices, const struct env *env,
                          struct env *changes)
 {
     const char *libmpi = env_get(linkage->libraries, "libmpi.so.40");
-    if (!libmpi || env_get(env, variable) || env_get(env, "OPAL_PREFIX") ||
-        env_get(env, "OPAL_SYSCONFDIR"))
+    if (!libmpi || has_own_choice(env))
         return;
     const int length = (int)(strrchr(libmpi, '/') - libmpi);
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {

@@ -76,8 +76,11 @@ static const char *set_up(const struct process *process, pid_t parent, int kept_
             return "hand over the standard streams";
     }
     if (process->extra >= 0 &&
-        (dup2(process->extra, PROCESS_EXTRA_FD) < 0 || fcntl(PROCESS_EXTRA_FD, F_SETFD, 0) < 0))
+        (dup2(process->extra, PROCESS_EXTRA_FD) < 0 || fcntl(PROCESS_EXTRA_FD, F_SETFD, 0) < 0)) {
+        /* dup2 says EBADF of a number above the limit. */
+        errno = errno == EBADF ? EMFILE : errno;
         return "hand over a socket";
+    }
     fd_close_range(3, PROCESS_EXTRA_FD - (process->extra >= 0));
     if (kept_fd)
         fd_close_range(PROCESS_EXTRA_FD + 1, (unsigned)kept_fd - 1);

@@ -148,3 +148,8 @@ load common
     run -0 readelf -d "$MPIEXEC"
     same "$(grep -o '\[lib[a-z_]*' <<<"$output" | grep -vE 'lib(pthread|dl|util)$' | xargs)" "[libevent_core [libc"
 }
+
+@test "a limit on open files that is below PMI_FD is named" {
+    run -125 as-user prlimit --nofile=30 "$MPIEXEC" true
+    contains "$output" "ulimit -n"
+}

@@ -8,6 +8,13 @@ load pmix_keys
 CLIENT=openmpi5
 STORE=shmem2
 
+# A program that asks for a node's id is not offered the segment unless its user names that.
+use_plain_client() {
+    sed 's/PMIX_NODEID,//' "$SOURCE/tests/programs/pmix_keys.c" >plain.c
+    KEYS=$BUILT/keys.plain
+    [[ -x $KEYS ]] || "$SOURCE/tests/testbed/pmix-client" openmpi5 plain.c "$KEYS"
+}
+
 # chooses STORE ARGUMENT...: in a job of 256 ranks, the first has that store, and the last one's host.
 chooses() {
     first_rank far:255 "${@:2}" 256 255
@@ -31,10 +38,12 @@ chooses() {
 }
 
 @test "every rank of 180,001 is in the segment" {
+    use_plain_client
     shares_every_rank
 }
 
 @test "a job has the segment from 256 ranks on, unless the user chooses otherwise" {
+    use_plain_client
     first_rank far:254 "$KEYS" 255 0
     same "$(stores)" "1 own"
     chooses shared "$KEYS"
@@ -46,6 +55,7 @@ chooses() {
 }
 
 @test "behind a wrapper a rank has its own copy, unless the user names the segment" {
+    use_plain_client
     chooses own env "$KEYS"
     chooses shared --env PMIX_MCA_gds=shmem2 env "$KEYS"
     use_client openmpi4
@@ -54,10 +64,11 @@ chooses() {
 }
 
 @test "a libpmix that may have another layout is not offered the segment" {
+    use_plain_client
     local original=$MPI_ROOT/openmpi5/lib/libpmix.so.2
     mkdir lib
     # LD_LIBRARY_PATH outranks this kind of search path.
-    cc -D_GNU_SOURCE "$SOURCE/tests/programs/pmix_keys.c" -o keys -I"$(pkg-config --variable=includedir pmix)" "$original" \
+    cc -D_GNU_SOURCE plain.c -o keys -I"$(pkg-config --variable=includedir pmix)" "$original" \
         -Wl,--enable-new-dtags,-rpath,"${original%/*}"
     local job=(--env "LD_LIBRARY_PATH=$PWD/lib:${original%/*}" ./keys)
     cp "$original" lib
@@ -71,10 +82,12 @@ chooses() {
     chooses own "${job[@]}"
 }
 
-@test "a program that may meet other jobs or refresh a value, and a job of two programs, have copies" {
+@test "a program that may meet other jobs or get another value, and a job of two programs, have copies" {
+    use_plain_client
     local line
-    for line in 'void *call = PMIx_Spawn;' 'void *call = PMIx_Connect_nb;' 'char key[] = PMIX_GET_REFRESH_CACHE;'; do
-        { cat "$SOURCE/tests/programs/pmix_keys.c" && echo "$line"; } >keys.c
+    for line in 'void *call = PMIx_Spawn;' 'void *call = PMIx_Connect_nb;' \
+        'char key[] = PMIX_GET_REFRESH_CACHE;' 'char key[] = PMIX_NODEID;'; do
+        { cat plain.c && echo "$line"; } >keys.c
         "$SOURCE/tests/testbed/pmix-client" openmpi5 keys.c keys
         chooses own ./keys
     done
@@ -100,6 +113,8 @@ chooses() {
     "$SOURCE/tests/testbed/pmix-client" openmpi5 "$SOURCE/tests/programs/pmix_runtime.c" runtime
     launch_large 0 --agent-exec stand-in --host a,b ./runtime 2 rankless
     same "$output$stderr" $'ok\nok'
+    launch_large 0 --env ASK_PROGRAM=1 "$KEYS" 1
+    contains "$output" "0 program: 0"
 }
 
 @test "Open MPI 5 runs on the segment" {

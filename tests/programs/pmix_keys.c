@@ -1,6 +1,7 @@
 /* pmix_keys SIZE [RANK...]: prints what PMIx_Get tells of the job, and of these ranks or of all. It
  * asks as Open MPI does, only for what the client has without the server. Each line starts with
- * the asking rank. A last line says whether the keys came from a shared store. */
+ * the asking rank. A last line says whether the keys came from a shared store. With ASK_PROGRAM
+ * set, it first asks for its program's number without naming a rank. */
 #include <err.h>
 #include <pmix.h>
 #include <stdio.h>
@@ -108,6 +109,9 @@ int main(int argc, char **argv)
     const pmix_value_t *size = get(self.nspace, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (!size || size->data.uint32 != (uint32_t)atoi(argv[1]))
         errx(1, "the job has not %s ranks", argv[1]);
+    pmix_value_t *program;
+    if (getenv("ASK_PROGRAM") && PMIx_Get(NULL, PMIX_APPNUM, NULL, 0, &program) == PMIX_SUCCESS)
+        printf("%u program: %u\n", self.rank, program->data.uint32);
     print_job();
     for (uint32_t rank = 0; argc == 2 && rank < size->data.uint32; rank++)
         print_rank(rank);

@@ -67,31 +67,36 @@ static bool has_our_layout(const char *libpmix)
     return strverscmp(version, oldest_version) >= 0 && strverscmp(version, too_new_version) < 0;
 }
 
-/* The names are those of C, of Fortran, and of PMIx. */
+/* Fortran has the names in either case. */
 static bool meets_other_jobs(struct span symbols)
 {
-    static const char *const calls[] = {"omm_spawn",  "omm_accept",   "omm_connect", "omm_join",
-                                        "PMIx_Spawn", "PMIx_Connect", "PMIx_Group"};
-    for (size_t i = 0; i < COUNT_OF(calls); i++) {
-        if (find(symbols, calls[i]))
-            return true;
+    static const char *const calls[] = {"MPI_Comm_spawn", "MPI_Comm_accept", "MPI_Comm_connect",
+                                        "MPI_Comm_join",  "PMIx_Spawn",      "PMIx_Connect",
+                                        "PMIx_Group"};
+    const char *const end = symbols.data + symbols.size;
+    for (const char *name = symbols.data, *zero; (zero = memchr(name, '\0', (size_t)(end - name)));
+         name = zero + 1) {
+        for (size_t i = 0; i < COUNT_OF(calls); i++) {
+            if (strcasestr(name, calls[i]))
+                return true;
+        }
     }
     return false;
 }
 
-/* A client of the segment ignores PMIX_GET_REFRESH_CACHE, and gives the value that it got before.
- */
-static bool refreshes_values(const struct linkage *linkage)
+/* A client of the segment ignores PMIX_GET_REFRESH_CACHE, and finds PMIX_NODEID only for a rank.
+ * Open MPI depends on neither. */
+static bool may_get_other_values(const struct linkage *linkage)
 {
     if (!find(linkage->symbols, "PMIx_Get"))
         return false;
     AUTO(unmap_file) const struct span file = map_file(linkage->file);
-    return !file.size || find(file, "pmix.get.refresh");
+    return !file.size || find(file, "pmix.get.refresh") || find(file, "pmix.nodeid");
 }
 
 bool segment_suits_program(const struct linkage *linkage)
 {
     const char *libpmix = env_get(linkage->libraries, "libpmix.so.2");
     return libpmix && has_our_layout(libpmix) && !meets_other_jobs(linkage->symbols) &&
-           !refreshes_values(linkage);
+           !may_get_other_values(linkage);
 }

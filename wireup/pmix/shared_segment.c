@@ -93,6 +93,8 @@ static int write_files(const struct exchange_job *job, struct span keys,
     struct rank_writer writer = {
         segment_create(job->layout->size, job->layout->nodes.items[job->node]), 0};
     job_data_visit(keys, integers, add_job_key, writer.segment);
+    /* For a get that names no rank. The job has one program. */
+    segment_add_job_key(writer.segment, PMIX_APPNUM, &(pmix_value_t){.type = PMIX_UINT32});
     struct rank_keys *ranks = rank_keys_create(upcalls_host(), job);
     for (; writer.rank < job->layout->size; writer.rank++)
         rank_keys_next(ranks, add_rank_key, &writer);

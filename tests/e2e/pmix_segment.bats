@@ -123,3 +123,13 @@ chooses() {
     same "$(sorted | cut -d' ' -f2,4 | xargs)" "0/3 0/2 1/3 0/1 2/3 1/2"
     same "$(grep -c 'mmapd at address=0x550000000000' <<<"$stderr")" 3
 }
+
+@test "libpmix 6 as the server gives the segment what it needs" {
+    [[ -d $MPI_ROOT/libpmix6 ]] || skip "libpmix6 is not installed: ./bootstrap check fetches it if it finds micromamba"
+    local job=(--env LD_LIBRARY_PATH= --agent-exec stand-in --host "a:2,b:1" "$KEYS" 3) expected
+    LD_LIBRARY_PATH=$MPI_ROOT/libpmix6/lib launch 0 "${job[@]}"
+    expected=$(keys)
+    LD_LIBRARY_PATH=$MPI_ROOT/libpmix6/lib launch_large 0 "${job[@]}"
+    diff <(echo "$expected") <(keys)
+    same "$(stores)$stderr" "3 shared"
+}

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The keys of a large job, which come from the shared store or from the relay, and not from libpmix.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
 load common
 load pmix_keys

@@ -1,5 +1,5 @@
 # What the tests on a real Slurm share.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2119,SC2120,SC2154
 
 export SLURM_CONF=$TESTBED/slurm/slurm.conf
 

@@ -26,7 +26,7 @@ struct rank_starter {
     struct local_job *local;
     struct executable executable; /* of the program that is being started */
     struct process common;        /* what all ranks' processes have */
-    struct tuning *tuning;        /* while the program waits for that */
+    struct tuning *tuning;        /* while its libraries are being looked at */
     void (*ready)(void *owner);
     void *owner;
     bool may_group;

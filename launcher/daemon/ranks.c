@@ -20,7 +20,8 @@
 #include "util/procfs.h"
 
 enum {
-    /* Ranks started in one turn of the loop, so that a big host goes on hearing signals. */
+    /* After starting so many ranks the loop gets a turn, so that a big host goes on hearing
+     * signals. */
     BATCH = 16,
     /* The time that ranks have to set their handlers, in a pool or if a signal waits for them. */
     HANDLER_MS = 1000,

@@ -9,7 +9,9 @@
 #include "util/helper.h"
 
 enum {
-    TIMEOUT_MS = 10 * 1000
+    TIMEOUT_MS = 10 * 1000,
+    /* Each program takes a few milliseconds, one after another. */
+    MOST_PROGRAMS = 16,
 };
 
 struct tuning {
@@ -51,7 +53,7 @@ struct tuning *tuning_start(const struct local_job *local, struct executable *ex
                             void (*done)(void *owner), void *owner)
 {
     /* A tool may run the program with other libraries, or in a container. */
-    if (local->job->settings.debug.wrappers.count)
+    if (local->job->settings.debug.wrappers.count || local->job->program_count > MOST_PROGRAMS)
         return NULL;
     AUTO(words_clear) struct words needed = needed_libraries(executable->file);
     if (!wireup_wants_linkage(local->wireup, &needed))

@@ -5,6 +5,7 @@
 #include "tests/fuzz/pmix.h"
 
 #include <arpa/inet.h>
+#include <sys/param.h>
 
 #include "wireup/pmix/neighbours.h"
 #include "wireup/pmix/translator.h"
@@ -29,35 +30,45 @@ static void frame(struct span said, bool is_greeting, struct evbuffer *out)
     evbuffer_free(message);
 }
 
-/* Gives the translator at most `step` bytes at a time. */
-static bool converse(struct span script, size_t step, struct evbuffer *passed_on)
+struct conversation {
+    size_t step; /* the most bytes that the translator is given at a time */
+    struct group_translator *translator;
+    struct evbuffer *unread[ENDS];
+    struct evbuffer *passed_on;
+};
+
+static struct conversation conversation_start(size_t step)
 {
-    struct group_translator *translator = translator_create("OpenPMIx 4.2.2");
-    struct evbuffer *unread[ENDS] = {evbuffer_new(), evbuffer_new()};
-    struct evbuffer *sent = evbuffer_new();
-    size_t total = 0;
-    uint32_t party;
-    for (struct span said; script_next_turn(&script, 2 * ENDS, &party, &said);) {
-        if (party < ENDS)
-            frame(said, total == 0, sent);
+    return (struct conversation){step,
+                                 translator_create("OpenPMIx 4.2.2"),
+                                 {evbuffer_new(), evbuffer_new()},
+                                 evbuffer_new()};
+}
+
+static void conversation_clear(struct conversation *talk)
+{
+    translator_destroy(talk->translator);
+    evbuffer_free(talk->unread[CLIENT]);
+    evbuffer_free(talk->unread[SERVER]);
+    evbuffer_free(talk->passed_on);
+}
+
+static void deliver(const struct conversation *talk, uint32_t end, struct span sent)
+{
+    for (size_t done = 0; done < sent.size; done += talk->step) {
+        evbuffer_add(talk->unread[end], sent.data + done, MIN(talk->step, sent.size - done));
+        if (end == CLIENT)
+            translate_requests(talk->translator, talk->unread[end], talk->passed_on);
         else
-            script_assemble(said, ORDER_OF_LINKS, sent);
-        total += evbuffer_get_length(sent);
-        while (evbuffer_remove_buffer(sent, unread[party % ENDS], step) > 0) {
-            if (party % ENDS == CLIENT)
-                translate_requests(translator, unread[CLIENT], passed_on);
-            else
-                translate_answers(translator, unread[SERVER], passed_on);
-        }
+            translate_answers(talk->translator, talk->unread[end], talk->passed_on);
     }
-    const bool accepted = !evbuffer_get_length(unread[CLIENT]) &&
-                          !evbuffer_get_length(unread[SERVER]) &&
-                          evbuffer_get_length(passed_on) != total;
-    evbuffer_free(sent);
-    evbuffer_free(unread[CLIENT]);
-    evbuffer_free(unread[SERVER]);
-    translator_destroy(translator);
-    return accepted;
+}
+
+static bool is_accepted(const struct conversation *talk, size_t total)
+{
+    return !evbuffer_get_length(talk->unread[CLIENT]) &&
+           !evbuffer_get_length(talk->unread[SERVER]) &&
+           evbuffer_get_length(talk->passed_on) != total;
 }
 
 /* Two ranks send the same requests, so what one is given of the other must be a whole
@@ -96,14 +107,24 @@ bool fuzz_pmix_relay(struct span input)
 {
     reset_libpmix();
     share_with_neighbour(input);
-    struct evbuffer *whole = evbuffer_new();
-    struct evbuffer *piecemeal = evbuffer_new();
-    const bool accepted = converse(input, INT32_MAX, whole);
-    REQUIRE(converse(input, 3, piecemeal) == accepted);
-    const struct span one = span_of(whole);
-    const struct span other = span_of(piecemeal);
+    AUTO(conversation_clear) struct conversation whole = conversation_start(INT32_MAX);
+    AUTO(conversation_clear) struct conversation piecemeal = conversation_start(3);
+    size_t total = 0;
+    uint32_t party;
+    /* Each turn is assembled only once, since a job in it gets a new name every time. */
+    for (struct span said; script_next_turn(&input, 2 * ENDS, &party, &said);) {
+        AUTO(buffer_free) struct evbuffer *sent = evbuffer_new();
+        if (party < ENDS)
+            frame(said, total == 0, sent);
+        else
+            script_assemble(said, ORDER_OF_LINKS, sent);
+        total += evbuffer_get_length(sent);
+        deliver(&whole, party % ENDS, span_of(sent));
+        deliver(&piecemeal, party % ENDS, span_of(sent));
+    }
+    const struct span one = span_of(whole.passed_on);
+    const struct span other = span_of(piecemeal.passed_on);
     REQUIRE(one.size == other.size && memcmp(one.data, other.data, one.size) == 0);
-    evbuffer_free(whole);
-    evbuffer_free(piecemeal);
-    return accepted;
+    REQUIRE(is_accepted(&piecemeal, total) == is_accepted(&whole, total));
+    return is_accepted(&whole, total);
 }

@@ -304,10 +304,17 @@ static void on_print(void *owner, uint32_t rank, bool to_stderr, const char *tex
     free(xstrdup(text));
 }
 
+/* A collective with another launch posts a second upcall from its first. */
+static void drain_twice(void)
+{
+    upcalls_drain();
+    upcalls_drain();
+}
+
 /* Runs the posted upcalls. This host also plays the one that receives their messages. */
 static void run_tasks(void)
 {
-    for (upcalls_drain(); evbuffer_get_length(rig.sent); upcalls_drain()) {
+    for (drain_twice(); evbuffer_get_length(rig.sent); drain_twice()) {
         struct blob *sent = blob_copy(span_of(rig.sent));
         evbuffer_drain(rig.sent, sent->size);
         rig.host->host = 1;

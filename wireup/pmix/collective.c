@@ -74,7 +74,7 @@ static void enter(struct wireup_host *host, struct upcall *upcall)
             share.ranks += rankset_has(&members, job->id + job->local_ranks[j]);
     }
     if (foreign)
-        foreign_enter(host, upcall, &share);
+        foreign_enter(upcall, &share);
     else if (wireup_host_has_entered(host, &share))
         APPEND(queued, queued_count, upcall);
     else

@@ -121,10 +121,28 @@ static void joint_destroy(struct joint_collective *joint)
     free(joint);
 }
 
+/* Collectives with the same key take turns, and only the oldest has begun. */
+static struct joint_collective *find_oldest(uint64_t key)
+{
+    struct joint_collective *oldest = NULL;
+    struct joint_collective *joint;
+    LIST_FOREACH (joint, &foreign.collectives, link) {
+        if (joint->key == key)
+            oldest = joint;
+    }
+    return oldest;
+}
+
+static void begin(const struct joint_collective *joint);
+
 static void end(struct joint_collective *joint, enum outcome outcome)
 {
+    const uint64_t key = joint->key;
     upcall_end_with(joint->upcall, &(struct result){.outcome = outcome});
     joint_destroy(joint);
+    const struct joint_collective *next = find_oldest(key);
+    if (next)
+        begin(next);
 }
 
 static void enter_step(struct joint_collective *joint, int step, struct span data, result_fn *done)
@@ -271,6 +289,15 @@ static void fetch_members(const struct wireup_host *host, const struct joint_col
     }
 }
 
+static void begin(const struct joint_collective *joint)
+{
+    fetch_members(upcalls_host(), joint);
+    struct upcall *marker = upcall_create(NULL, NULL, 0, NULL);
+    marker->number = joint->id;
+    marker->finish = after_fetches;
+    upcall_end(marker, PMIX_SUCCESS);
+}
+
 /* A sum, because each launch may list the members in its own order. */
 static uint64_t key_of(const struct upcall *upcall)
 {
@@ -286,7 +313,7 @@ static uint64_t key_of(const struct upcall *upcall)
     return key;
 }
 
-void foreign_enter(struct wireup_host *host, struct upcall *upcall, const struct share *own)
+void foreign_enter(struct upcall *upcall, const struct share *own)
 {
     /* A group needs a number that is unique in all its members' launches. */
     if (own->tag && starts_with(own->tag, "group ")) {
@@ -301,11 +328,8 @@ void foreign_enter(struct wireup_host *host, struct upcall *upcall, const struct
                                        .share = evbuffer_new()};
     rankset_add_set(&joint->members, own->members);
     LIST_INSERT_HEAD(&foreign.collectives, joint, link);
-    fetch_members(host, joint);
-    struct upcall *marker = upcall_create(NULL, NULL, 0, NULL);
-    marker->number = joint->id;
-    marker->finish = after_fetches;
-    upcall_end(marker, PMIX_SUCCESS);
+    if (find_oldest(joint->key) == joint)
+        begin(joint);
 }
 
 void foreign_stop(void)

@@ -51,7 +51,7 @@ UPCALL(grp, upcall_group);
 /* foreign.c, for collectives that have members in other launches. */
 bool foreign_is_among(const struct wireup_host *host, const pmix_proc_t *procs, size_t count);
 /* Ends the upcall. `own` is this host's share in the launch's own part of the collective. */
-void foreign_enter(struct wireup_host *host, struct upcall *upcall, const struct share *own);
+void foreign_enter(struct upcall *upcall, const struct share *own);
 /* What a process of another launch had put when we last met it, or NULL. */
 const struct blob *foreign_modex_of(const pmix_proc_t *proc);
 void foreign_stop(void);

@@ -91,8 +91,8 @@ static bool write_contents(const struct shared_store *store, size_t index_segmen
                                       .data_segments = store->data_segments};
     snprintf(contents.namespace_name, sizeof contents.namespace_name, "%s",
              store->job->secret_name);
-    return store_file_write(store->contents,
-                            (struct span){(const char *)&contents, sizeof contents});
+    const struct span bytes = {(const char *)&contents, sizeof contents};
+    return lseek(store->contents, 0, SEEK_SET) == 0 && fd_write_all(store->contents, bytes) == 0;
 }
 
 struct shared_store *shared_store_create(const struct exchange_job *job)

@@ -9,22 +9,11 @@
 
 #include "util/fd.h"
 
-bool store_file_write(int fd, struct span bytes)
-{
-    for (size_t done = 0; done < bytes.size;) {
-        const ssize_t more = pwrite(fd, bytes.data + done, bytes.size - done, (off_t)done);
-        if (more < 0)
-            return false;
-        done += (size_t)more;
-    }
-    return true;
-}
-
 bool store_file_replace(const char *path, struct span bytes)
 {
     AUTO_FREE char *draft = xasprintf("%s.new", path);
     AUTO(fd_close) int fd = open(draft, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (fd >= 0 && store_file_write(fd, bytes) && rename(draft, path) == 0)
+    if (fd >= 0 && fd_write_all(fd, bytes) == 0 && rename(draft, path) == 0)
         return true;
     unlink(draft);
     return false;
@@ -40,7 +29,7 @@ bool store_file_provide(struct memory_files *memory, const char *path, struct sp
     APPEND(memory->fds, memory->count, fd);
     AUTO_FREE char *target = xasprintf("/proc/%d/fd/%d", getpid(), fd);
     unlink(path);
-    return store_file_write(fd, bytes) && symlink(target, path) == 0;
+    return fd_write_all(fd, bytes) == 0 && symlink(target, path) == 0;
 }
 
 void memory_files_clear(struct memory_files *memory)

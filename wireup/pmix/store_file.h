@@ -3,8 +3,6 @@
 
 #include "util/codec.h"
 
-bool store_file_write(int fd, struct span bytes);
-
 /* Ranks that have the old file keep it, and no rank sees a part of the new one. */
 bool store_file_replace(const char *path, struct span bytes);
 

@@ -35,9 +35,9 @@ static size_t queued_count;
 
 static upcall_task_fn enter;
 
-static void on_result(void *context, const struct result *result)
+void collective_end(void *upcall, const struct result *result)
 {
-    upcall_end_with(context, result);
+    upcall_end_with(upcall, result);
     AUTO_FREE struct upcall **retried = queued;
     const size_t count = queued_count;
     queued = NULL;
@@ -73,12 +73,12 @@ static void enter(struct wireup_host *host, struct upcall *upcall)
         for (uint32_t j = 0; upcall->status == PMIX_SUCCESS && j < job->local_size; j++)
             share.ranks += rankset_has(&members, job->id + job->local_ranks[j]);
     }
-    if (foreign)
-        foreign_enter(upcall, &share);
-    else if (wireup_host_has_entered(host, &share))
+    if (foreign ? foreign_has_entered(upcall) : wireup_host_has_entered(host, &share))
         APPEND(queued, queued_count, upcall);
+    else if (foreign)
+        foreign_enter(host, upcall, &share);
     else
-        wireup_host_enter(host, &share, on_result, upcall);
+        wireup_host_enter(host, &share, collective_end, upcall);
     rankset_clear(&members);
 }
 

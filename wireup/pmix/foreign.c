@@ -121,28 +121,11 @@ static void joint_destroy(struct joint_collective *joint)
     free(joint);
 }
 
-/* Collectives with the same key take turns, and only the oldest has begun. */
-static struct joint_collective *find_oldest(uint64_t key)
-{
-    struct joint_collective *oldest = NULL;
-    struct joint_collective *joint;
-    LIST_FOREACH (joint, &foreign.collectives, link) {
-        if (joint->key == key)
-            oldest = joint;
-    }
-    return oldest;
-}
-
-static void begin(const struct joint_collective *joint);
-
 static void end(struct joint_collective *joint, enum outcome outcome)
 {
-    const uint64_t key = joint->key;
-    upcall_end_with(joint->upcall, &(struct result){.outcome = outcome});
+    struct upcall *upcall = joint->upcall;
     joint_destroy(joint);
-    const struct joint_collective *next = find_oldest(key);
-    if (next)
-        begin(next);
+    collective_end(upcall, &(struct result){.outcome = outcome});
 }
 
 static void enter_step(struct joint_collective *joint, int step, struct span data, result_fn *done)
@@ -289,15 +272,6 @@ static void fetch_members(const struct wireup_host *host, const struct joint_col
     }
 }
 
-static void begin(const struct joint_collective *joint)
-{
-    fetch_members(upcalls_host(), joint);
-    struct upcall *marker = upcall_create(NULL, NULL, 0, NULL);
-    marker->number = joint->id;
-    marker->finish = after_fetches;
-    upcall_end(marker, PMIX_SUCCESS);
-}
-
 /* A sum, because each launch may list the members in its own order. */
 static uint64_t key_of(const struct upcall *upcall)
 {
@@ -313,7 +287,16 @@ static uint64_t key_of(const struct upcall *upcall)
     return key;
 }
 
-void foreign_enter(struct upcall *upcall, const struct share *own)
+bool foreign_has_entered(const struct upcall *upcall)
+{
+    const uint64_t key = key_of(upcall);
+    const struct joint_collective *joint = LIST_FIRST(&foreign.collectives);
+    while (joint && joint->key != key)
+        joint = LIST_NEXT(joint, link);
+    return joint;
+}
+
+void foreign_enter(struct wireup_host *host, struct upcall *upcall, const struct share *own)
 {
     /* A group needs a number that is unique in all its members' launches. */
     if (own->tag && starts_with(own->tag, "group ")) {
@@ -328,8 +311,11 @@ void foreign_enter(struct upcall *upcall, const struct share *own)
                                        .share = evbuffer_new()};
     rankset_add_set(&joint->members, own->members);
     LIST_INSERT_HEAD(&foreign.collectives, joint, link);
-    if (find_oldest(joint->key) == joint)
-        begin(joint);
+    fetch_members(host, joint);
+    struct upcall *marker = upcall_create(NULL, NULL, 0, NULL);
+    marker->number = joint->id;
+    marker->finish = after_fetches;
+    upcall_end(marker, PMIX_SUCCESS);
 }
 
 void foreign_stop(void)

@@ -41,6 +41,8 @@ void peer_message_send(uint32_t to, enum peer_message_type type, visit_fn *visit
 bool peer_message_receive(struct span bytes);
 
 /* collective.c */
+/* Ends the upcall, and enters those that have waited for it. */
+void collective_end(void *upcall, const struct result *result);
 UPCALL(fencenb, upcall_fence);
 UPCALL(connect, upcall_connect);
 UPCALL(disconnect, upcall_disconnect);
@@ -50,8 +52,10 @@ UPCALL(grp, upcall_group);
 
 /* foreign.c, for collectives that have members in other launches. */
 bool foreign_is_among(const struct wireup_host *host, const pmix_proc_t *procs, size_t count);
+/* Whether a collective with the same members and tag is open. */
+bool foreign_has_entered(const struct upcall *upcall);
 /* Ends the upcall. `own` is this host's share in the launch's own part of the collective. */
-void foreign_enter(struct upcall *upcall, const struct share *own);
+void foreign_enter(struct wireup_host *host, struct upcall *upcall, const struct share *own);
 /* What a process of another launch had put when we last met it, or NULL. */
 const struct blob *foreign_modex_of(const pmix_proc_t *proc);
 void foreign_stop(void);

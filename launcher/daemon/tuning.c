@@ -1,11 +1,11 @@
 #include "launcher/daemon/tuning.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 #include "launcher/files/loader.h"
 #include "launcher/files/needed.h"
+#include "util/fd.h"
 #include "util/helper.h"
 
 enum {
@@ -22,7 +22,6 @@ struct tuning {
     void *owner;
 };
 
-/* Writes each variable with its zero byte. */
 static int find_variables(const void *argument, struct error *error)
 {
     const struct tuning *tuning = argument;
@@ -36,16 +35,17 @@ static int find_variables(const void *argument, struct error *error)
     AUTO(env_clear) struct env changes = {0};
     wireup_tune_program(tuning->local->wireup, &linkage, &executable->env, &changes);
     blob_release(symbols);
-    for (size_t i = 0; i < changes.entries.count; i++)
-        fwrite(changes.entries.items[i], strlen(changes.entries.items[i]) + 1, 1, stdout);
-    return fflush(stdout) == 0 ? 0 : FAIL_ERRNO(error, "cannot write");
+    AUTO(buffer_free) struct evbuffer *packed = evbuffer_new();
+    record_pack(words_visit, &changes.entries, packed);
+    return fd_write_all(STDOUT_FILENO, span_of(packed)) < 0 ? FAIL_ERRNO(error, "cannot write") : 0;
 }
 
 static void on_done(void *owner, struct span output, const struct error *failure)
 {
     const struct tuning *tuning = owner;
-    for (size_t at = 0; !failure && at < output.size; at += strlen(output.data + at) + 1)
-        env_put(&tuning->executable->env, output.data + at);
+    AUTO(env_clear) struct env changes = {0};
+    if (!failure && record_unpack(words_visit, &changes.entries, output, NO_BOUNDS))
+        env_merge(&tuning->executable->env, &changes);
     tuning->done(tuning->owner);
 }
 

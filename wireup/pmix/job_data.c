@@ -87,8 +87,7 @@ void job_data_visit(struct span keys, enum wire_integers integers, job_key_fn *v
     blob_release(copy);
 }
 
-/* From the answer a client of the store takes only the arrays, so the store needs the other keys.
- */
+/* From the answer a client of the store takes only the arrays, so the store needs the rest. */
 static void store_job_key(void *store, const char *key, const pmix_value_t *value,
                           struct span packed_value)
 {

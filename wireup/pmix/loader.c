@@ -328,10 +328,10 @@ static void choose_settings(struct pmix_job *pmix, bool relayed, struct env *env
     pmix->outlined = large && !exchange->job->tools_pid;
     if (large && !exchange->contained && settings_allow_store(env, &files))
         pmix->store = shared_store_create(exchange->job);
-    const enum segment_wish wish =
-        large && !exchange->contained && segment_suits_job(exchange->job)
-            ? settings_segment_wish(exchange->job->layout->size, env, &files)
-            : SEGMENT_NEVER;
+    enum segment_wish wish = settings_segment_wish(exchange->job->layout->size, env, &files);
+    if (wish != SEGMENT_NEVER &&
+        !(large && !exchange->contained && segment_suits_job(exchange->job)))
+        wish = SEGMENT_NEVER;
     pmix->may_offer_segment = wish == SEGMENT_IF_SAFE;
     settings_for_clients(env, &files);
     settings_raise_message_limit(exchange->job->layout->size, env, &files);
@@ -402,7 +402,7 @@ static void tune_program(const void *state, const struct linkage *linkage, const
                          struct env *changes)
 {
     const struct pmix_job *pmix = state;
-    psm_plugins_exclude(linkage, "/dev", env, changes);
+    psm_plugins_exclude(linkage, env, changes);
     if (pmix->may_offer_segment && segment_suits_program(linkage))
         settings_offer_segment(env, changes);
 }

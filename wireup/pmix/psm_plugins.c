@@ -16,7 +16,7 @@ static const char mark[] = "set-by-rollcall";
 static const struct {
     const char *name;
     const char *device;
-} plugins[] = {{"psm", "ipath"}, {"psm2", "hfi1_*"}};
+} plugins[] = {{"psm", "/dev/ipath"}, {"psm2", "/dev/hfi1_*"}};
 
 /* From the directory of libmpi. The second is Debian's. */
 static const struct {
@@ -30,21 +30,20 @@ static bool exists(const char *directory, const char *name)
     return access(path, F_OK) == 0;
 }
 
-static bool has_device(const char *devices, const char *name)
+static bool has_device(const char *pattern)
 {
-    AUTO_FREE char *pattern = xasprintf("%s/%s", devices, name);
     glob_t found = {0};
     const int result = glob(pattern, GLOB_ERR | GLOB_NOSORT, NULL, &found);
     globfree(&found);
     return result != GLOB_NOMATCH;
 }
 
-static char *list_useless(const char *directory, const char *devices)
+static char *list_useless(const char *directory)
 {
     AUTO(words_clear) struct words useless = {0};
     for (size_t i = 0; i < COUNT_OF(plugins); i++) {
         AUTO_FREE char *file = xasprintf("mca_mtl_%s.so", plugins[i].name);
-        if (exists(directory, file) && !has_device(devices, plugins[i].device))
+        if (exists(directory, file) && !has_device(plugins[i].device))
             words_add(&useless, plugins[i].name);
     }
     return words_join(&useless, ",");
@@ -87,8 +86,7 @@ static bool has_own_choice(const struct env *env)
     return false;
 }
 
-void psm_plugins_exclude(const struct linkage *linkage, const char *devices, const struct env *env,
-                         struct env *changes)
+void psm_plugins_exclude(const struct linkage *linkage, const struct env *env, struct env *changes)
 {
     const char *libmpi = env_get(linkage->libraries, "libmpi.so.40");
     if (!libmpi || has_own_choice(env))
@@ -96,7 +94,7 @@ void psm_plugins_exclude(const struct linkage *linkage, const char *devices, con
     const int length = (int)(strrchr(libmpi, '/') - libmpi);
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         AUTO_FREE char *directory = xasprintf("%.*s/%s", length, libmpi, layouts[i].plugins);
-        AUTO_FREE char *useless = list_useless(directory, devices);
+        AUTO_FREE char *useless = list_useless(directory);
         AUTO_FREE char *settings = xasprintf("%.*s/%s", *layouts[i].settings == '/' ? 0 : length,
                                              libmpi, layouts[i].settings);
         if (*useless)

@@ -4,12 +4,11 @@
 
 #include "wireup/linkage.h"
 
-/* Excludes those whose adapters have no device in the directory `devices`. Our variable outranks
+/* Excludes those whose adapters have no device on this host. Our variable outranks
  * Open MPI's parameter files, so it is set only if we know which those are, and it repeats what
  * they exclude. The user's own variable, and a file's choice of transports by name, are left alone.
  * It blocks. */
-void psm_plugins_exclude(const struct linkage *linkage, const char *devices, const struct env *env,
-                         struct env *changes);
+void psm_plugins_exclude(const struct linkage *linkage, const struct env *env, struct env *changes);
 
 /* Takes that variable out again, since another job may have another Open MPI and other hosts. */
 void psm_plugins_forget(struct env *env);

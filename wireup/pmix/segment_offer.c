@@ -8,7 +8,7 @@
 
 #include "util/fd.h"
 
-/* The versions whose sources have been compared with segment_format.h. */
+/* The versions whose sources have been compared with segment_format.c. */
 static const char oldest_version[] = "5.0.2";
 static const char too_new_version[] = "6.2";
 

@@ -16,6 +16,8 @@ use_peer() {
     esac
     command -v "$PEER" >/dev/null || skip "$1 is not installed: ./bootstrap check fetches it"
     KIND=$1
+    # Open MPI 5 leaves folders in /tmp that are named by its pid, which recurs in later sandboxes.
+    [[ $1 != openmpi5 ]] || export TMPDIR=$WORK
 }
 
 # These read lines of "RANK CPU,CPU" or "RANK HOST", and print them in the order of the ranks.

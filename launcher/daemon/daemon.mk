@@ -11,6 +11,7 @@ liblauncher_a_SOURCES += \
 	launcher/daemon/host_command.c \
 	launcher/daemon/inspector.c launcher/daemon/inspector.h \
 	launcher/daemon/job_table.c launcher/daemon/job_table.h \
+	launcher/daemon/job_table_state.h launcher/daemon/batch_end.c \
 	launcher/daemon/jobdir.c launcher/daemon/jobdir.h \
 	launcher/daemon/keeper.c launcher/daemon/keeper.h \
 	launcher/daemon/kill_wait.c launcher/daemon/kill_wait.h \

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "util/alloc.h"
@@ -15,7 +14,7 @@ enum {
     PID_BLOCK = 32 * 1024,
 };
 
-static bool has_child(idtype_t kind, pid_t pid)
+bool has_child(idtype_t kind, pid_t pid)
 {
     siginfo_t info;
     return waitid(kind, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;

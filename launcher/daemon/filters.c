@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/daemon/descendants.h"
 #include "util/alloc.h"
 #include "util/proc_table.h"
 
@@ -106,12 +106,6 @@ static struct sample find_filters(const struct filters *filters, const struct pr
         sample.progress += (uint64_t)entry->pid + entry->cpu_ticks + proc_bytes_moved(entry->pid);
     }
     return sample;
-}
-
-static bool has_child(idtype_t kind, pid_t pid)
-{
-    siginfo_t info;
-    return waitid(kind, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 /* Only a child's number cannot have passed to another process. Its own children become ours, and

@@ -1,7 +1,6 @@
-#include "launcher/daemon/job_table.h"
+#include "launcher/daemon/job_table_state.h"
 
 #include <stdlib.h>
-#include <sys/wait.h>
 
 #include "launcher/daemon/descendants.h"
 #include "launcher/daemon/file_receiver.h"
@@ -9,47 +8,6 @@
 #include "launcher/daemon/kill_wait.h"
 #include "launcher/daemon/scripts.h"
 #include "launcher/overlay/collective.h"
-#include "launcher/sched/scheduler.h"
-#include "util/list.h"
-
-enum {
-    CHILDREN_POLL_MS = 50,
-    /* A scheduler reaches the hosts in turn, so the launcher's death may be known here first. */
-    LATE_SIGNAL_MS = 500,
-};
-
-struct table_entry {
-    struct known_job known;
-    struct local_job *local; /* NULL if it has no rank here */
-    bool over;               /* but something that it left behind may still be writing */
-    LIST_ENTRY(table_entry) link;
-};
-
-struct job_table {
-    struct tree *tree;
-    LIST_HEAD(, table_entry) entries;
-    struct wireup_host *host;
-    /* From other hosts' ranks, while a job here has no wire-up yet to give it to. */
-    struct evbuffer *early_data;
-    struct watch *update;
-    watch_fn *progressed;
-    void *owner;
-
-    struct file_receiver *files; /* NULL unless files are sent to this host */
-    struct scripts *scripts;     /* NULL unless a job here has a prologue or an epilogue */
-    struct filters *filters;     /* NULL unless they are being waited for */
-    bool filters_done;
-    bool epilogue_done;
-
-    struct kill_wait *kill_wait; /* NULL until the scheduler ends the job */
-    struct watch *orphan_poll;   /* NULL while there is a head */
-    double orphaned_ms;
-    /* The scheduler's own time, whatever --grace is. NULL without its signal or an epilogue. */
-    struct kill_wait *epilogue_wait;
-    bool ending;  /* the launcher is interrupted or gone, so a SIGTERM was no mere warning */
-    bool patient; /* the job is being stopped, and its ranks have exited */
-    bool killed;
-};
 
 static void on_contribute(void *owner, struct span key, const struct share *share)
 {
@@ -269,12 +227,6 @@ static void end_filter_wait(void *owner)
     watch_trigger(table->update);
 }
 
-static bool has_children(void)
-{
-    siginfo_t info;
-    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
 bool job_table_await_filters(struct job_table *table, bool spare_leftovers)
 {
     static const struct filters_ops ops = {is_rank_stdin, is_held_up, on_leftovers_killed,
@@ -282,87 +234,13 @@ bool job_table_await_filters(struct job_table *table, bool spare_leftovers)
     /* The scheduler has signalled the leftovers too, and one may be a program that saves its state
      * after its wrapper has died. */
     if (table->patient && !table->killed && kill_wait_is_running(table->kill_wait) &&
-        has_children()) {
+        has_child(P_ALL, 0)) {
         timer_start(table->update, CHILDREN_POLL_MS);
         return false;
     }
     if (!table->filters && !table->filters_done)
         table->filters = filters_await(table->host->loop, spare_leftovers, &ops, table);
     return !table->filters;
-}
-
-/* On the loop, where it can be cut short in time. Says whether it has ended. */
-static bool run_orphans_epilogue(struct job_table *table)
-{
-    if (scripts_owe_epilogue(table->scripts)) {
-        begin_new_try(table);
-        table->killed = true;
-        kill_descendants();
-    }
-    return !table->scripts || scripts_run_epilogue(table->scripts, STATUS_OUR_ERROR);
-}
-
-static void on_orphan_poll(void *owner)
-{
-    struct job_table *table = owner;
-    if (!table->orphan_poll)
-        return;
-    const bool may_run = kill_wait_is_running(table->kill_wait) ||
-                         process_age_ms() - table->orphaned_ms < LATE_SIGNAL_MS;
-    if ((may_run && !table->killed && has_children()) ||
-        (table->epilogue_wait && !run_orphans_epilogue(table)))
-        timer_start(table->orphan_poll, CHILDREN_POLL_MS);
-    else
-        event_base_loopbreak(table->host->loop);
-}
-
-/* The scheduler's SIGKILL would end the epilogue too, and leave the job's files behind. */
-static void on_epilogue_due(void *owner)
-{
-    const struct job_table *table = owner;
-    if (table->ending && table->scripts)
-        scripts_cut_epilogue_short(table->scripts);
-}
-
-void job_table_note_ending(struct job_table *table)
-{
-    if (table)
-        table->ending = true;
-}
-
-void job_table_note_scheduler_signal(struct job_table *table, int number)
-{
-    const struct table_entry *entry = table ? LIST_FIRST(&table->entries) : NULL;
-    if (!entry)
-        return;
-    LIST_FOREACH_SAFE (each, &table->entries, link) {
-        if (each->local)
-            ranks_note_scheduler_signal(each->local->ranks, number);
-    }
-    const struct local_job *local = entry->local;
-    const bool too_early = local && !local->job->spawn && local->stage < LOCAL_START;
-    tree_send(table->tree, TO_HEAD, MESSAGE(EVERY_JOB, scheduler_signal, number, too_early));
-    kill_wait_start(&table->kill_wait, number, tree_context(table->tree),
-                    &entry->known.job.settings, on_orphan_poll, table);
-    if (entry->known.job.settings.scripts.epilogue)
-        kill_wait_start(&table->epilogue_wait, number, tree_context(table->tree),
-                        &(struct job_settings){0}, on_epilogue_due, table);
-}
-
-bool job_table_outlive_link(struct job_table *table)
-{
-    if (!table || (table->killed && !table->epilogue_wait) || !scheduler_of_process())
-        return false;
-    if (table->orphan_poll)
-        return true;
-    table->orphaned_ms = process_age_ms();
-    table->orphan_poll = timer_new(table->host->loop, on_orphan_poll, table);
-    timer_start(table->orphan_poll, 0);
-    LIST_FOREACH_SAFE (entry, &table->entries, link) {
-        if (entry->local)
-            streams_discard(entry->local->streams);
-    }
-    return true;
 }
 
 bool job_table_deliver(struct job_table *table, struct message *message)

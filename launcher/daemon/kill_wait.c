@@ -111,7 +111,8 @@ void kill_wait_start(struct kill_wait **slot, int number, const struct agent_con
             .owner = owner,
             .timer = timer_new(context->loop, on_timer, wait),
             .known = settings->grace_given,
-            .kept_ms = CLEAN_UP_MS + (settings->scripts.epilogue ? EPILOGUE_MS : 0),
+            .kept_ms =
+                delay->early_ms + CLEAN_UP_MS + (settings->scripts.epilogue ? EPILOGUE_MS : 0),
         };
         wait->length_ms = wait->known ? settings->grace_ms : length_for(wait, delay->seconds);
     }

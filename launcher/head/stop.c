@@ -251,8 +251,7 @@ void head_signal(struct head *head, int number)
             send_signal(head, number, false);
     } else if (!head->interrupted) {
         head->interrupted = true;
-        if (head->jobs.launch->plan.job.settings.scripts.epilogue)
-            tree_send(head->tree, TO_ALL, MESSAGE(EVERY_JOB, interrupted));
+        tree_send(head->tree, TO_ALL, MESSAGE(EVERY_JOB, interrupted));
         stop_on_request(head, number == SIGALRM ? SIGTERM : number, STATUS_SIGNAL_BASE + number,
                         xasprintf("interrupted by %s", signal_name(number)));
     } else if (number == SIGINT) {

@@ -11,6 +11,7 @@ struct kill_delay {
     uint32_t seconds;    /* in a period, by default */
     const char *command; /* for sh: prints "key = seconds" if the site has set that */
     const char *key;
+    uint32_t early_ms; /* by which SIGKILL comes before the periods are over */
 };
 
 struct scheduler {

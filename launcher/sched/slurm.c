@@ -60,11 +60,12 @@ const struct scheduler slurm_scheduler = {
     .job_variable = "SLURM_JOB_ID",
     .hosts_variable = "SLURM_JOB_NODELIST",
     .read_hosts = read_hosts,
-    /* The file comes first, so that a thousand nodes do not all ask the controller. */
+    /* The file comes first, so that a thousand nodes do not all ask the controller. slurmd counts
+     * its first 670 ms of waiting as a second. */
     .kill_delay = {SIGTERM, 1, 30,
                    "grep -is '^ *KillWait *=' \"${SLURM_CONF:-/etc/slurm/slurm.conf}\" || "
                    "exec scontrol show config",
-                   "KillWait"},
+                   "KillWait", 330},
     .per_host_variables =
         (const char *const[]){"SLURMD_NODENAME", "SLURM_NODEID", "SLURM_CPUS_ON_NODE",
                               "SLURM_GPUS_ON_NODE", "SLURM_STEPID", "SLURM_STEP_*",

@@ -6,7 +6,7 @@ load batch
 load slurm
 
 setup_file() {
-    start_slurm KillWait=7
+    start_slurm KillWait=8
 }
 
 teardown_file() {
@@ -14,7 +14,7 @@ teardown_file() {
 }
 
 submit_script() {
-    JOB=$(as-user sbatch --parsable --output /dev/null --nodelist 'n[1-2]' --nodes 2 --ntasks 4 script)
+    JOB=$(as-user sbatch --parsable --output /dev/null --nodelist 'n[1-2]' --nodes 2 --ntasks 4 "$@" script)
 }
 
 @test "slurm: at scancel the ranks have KillWait to save their state, unless --grace is given" {
@@ -44,6 +44,31 @@ END
     await nothing_is_left
 }
 
+@test "slurm: at scancel each host removes its files in time, whatever has become of the launcher" {
+    as-user touch up heard
+    cat >stubborn <<'END'
+trap "" TERM; trap "echo heard >>heard" USR1
+echo up >>up; while :; do sleep 600 & wait; done
+END
+    submit 'trap : TERM
+        launch=(mpiexec --host n1,n2,n3 --ppn 1 --fanout 1 --send script)
+        "${launch[@]}" sh stubborn & echo $! >killed
+        "${launch[@]}" sh stubborn & echo $! >stopped
+        "${launch[@]}" --grace 6.9 sh stubborn & echo $! >>killed
+        until wait; do :; done' --nodelist 'n[1-3]' --nodes 3 --ntasks 6
+    await has_lines 9 up
+    scancel "$JOB"
+    await has_lines 3 err 'interrupted by SIGTERM'
+    # This signal follows the launcher's word of the interruption down the tree.
+    on n1 kill -USR1 "$(<stopped)"
+    await has_lines 3 heard
+    xargs on n1 kill -KILL <killed
+    on n1 kill -STOP "$(<stopped)"
+    conclude
+    same "$(for host in n1 n2 n3; do on $host find /tmp -name 'rollcall-files.*'; done)" ""
+    await nothing_is_left
+}
+
 @test "slurm: at scancel an epilogue that outlasts KillWait is cut short, and no file is left" {
     as-user touch up ran
     submit 'trap : TERM
@@ -62,6 +87,22 @@ END
     contains "$stderr" "the epilogue failed on n2: it has not finished in the time that the scheduler"
     same "$(for host in n1 n2; do on $host find /tmp -name 'rollcall-files.*'; done)" ""
     await nothing_is_left
+}
+
+@test "slurm: a SIGTERM that is a mere warning costs the ranks neither their lives nor their files" {
+    as-user touch up
+    cat >outlast <<'END'
+trap 'trap "" TERM; sleep 9; ls "$ROLLCALL_JOB_DIR/$1"; exit' TERM
+touch "$ROLLCALL_JOB_DIR/$1"; echo up >>up; while :; do sleep 0.1 & wait; done
+END
+    submit 'mpiexec --host n2 -n 1 sh outlast warned &
+        mpiexec --host n2 -n 1 --grace 60 --epilogue true sh outlast graced & echo $! >launcher
+        wait'
+    await has_lines 2 up
+    scancel --signal TERM "$JOB"
+    on n1 kill -TERM "$(<launcher)"
+    conclude 0
+    same "$(sed 's|.*/||' out | sort | xargs)" "graced warned"
 }
 
 @test "slurm: SIGQUIT through scancel, in each of its forms, brings one report and ends nothing" {

@@ -3,11 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "wireup/pmix/job_keys.h"
 #include "wireup/pmix/rank_keys.h"
 #include "wireup/pmix/server.h"
 #include "wireup/pmix/shared_segment.h"
-
-static const char rank_blob_key[] = "pmix.pblob";
 
 /* The outlined job's ranks' keys, which are kept until each local rank has had them. */
 static struct {
@@ -46,7 +45,7 @@ static struct blob *pack_ranks(const struct exchange_job *job, enum wire_integer
         wire_pack(one, integers, &rank, PMIX_PROC_RANK);
         rank_keys_next(keys, pack_key, &(struct key_writer){.integers = integers, .bytes = one});
         const struct span bytes = span_of(one);
-        wire_pack_key(all, integers, rank_blob_key,
+        wire_pack_key(all, integers, RANK_BLOB_KEY,
                       &(pmix_byte_object_t){(char *)bytes.data, bytes.size}, PMIX_BYTE_OBJECT);
         evbuffer_drain(one, bytes.size);
     }
@@ -63,28 +62,6 @@ static void store_key(void *context, const char *key, const void *value, pmix_da
     wire_pack_typed(writer->bytes, writer->integers, value, type);
     shared_store_add(writer->store, writer->rank, key, span_of(writer->bytes));
     evbuffer_drain(writer->bytes, evbuffer_get_length(writer->bytes));
-}
-
-/* libpmix unpacks a value only behind a count, which we write over the end of its key. */
-void job_data_visit(struct span keys, enum wire_integers integers, job_key_fn *visit, void *context)
-{
-    AUTO(buffer_free) struct evbuffer *one = evbuffer_new();
-    wire_start_item(one, integers);
-    const struct span count = span_of(one);
-    struct blob *copy = blob_copy(keys);
-    struct span rest = blob_span(copy);
-    for (char *key; rest.size && libpmix_unpack(&key, 1, PMIX_STRING, &rest);) {
-        char *start = memcpy((char *)rest.data - count.size, count.data, count.size);
-        pmix_value_t value = {0};
-        rest = (struct span){start, rest.size + count.size};
-        if (!libpmix_unpack(&value, 1, PMIX_VALUE, &rest))
-            rest.size = 0;
-        else if (key && strcmp(key, rank_blob_key) != 0)
-            visit(context, key, &value, (struct span){start, (size_t)(rest.data - start)});
-        PMIx_Value_destruct(&value);
-        free(key);
-    }
-    blob_release(copy);
 }
 
 /* From the answer a client of the store takes only the arrays, so the store needs the rest. */
@@ -125,7 +102,7 @@ void job_data_share(const struct exchange_job *job, struct span answer)
         return;
     AUTO(buffer_free) struct evbuffer *bytes = evbuffer_new();
     struct key_writer writer = {wire_integers_of(answer), bytes, store, 0};
-    job_data_visit(job_keys, writer.integers, store_job_key, store);
+    job_keys_visit(job_keys, writer.integers, store_job_key, store);
     struct rank_keys *keys = rank_keys_create(upcalls_host(), job);
     for (; writer.rank < job->layout->size; writer.rank++)
         rank_keys_next(keys, store_key, &writer);

@@ -14,12 +14,6 @@ void job_data_add_ranks(const struct exchange_job *job, struct span answer, stru
 size_t job_data_announce_segment(const struct exchange_job *job, struct span answer,
                                  struct evbuffer *more);
 
-/* Goes over what follows the namespace in the answer, but for single ranks' keys. */
-typedef void job_key_fn(void *context, const char *key, const pmix_value_t *value,
-                        struct span packed);
-void job_data_visit(struct span keys, enum wire_integers integers, job_key_fn *visit,
-                    void *context);
-
 /* For the answer to a get that names no rank. A client of the store looks for the key under each of
  * the job's ranks, and unless it knows their number, turns to the store, where it hangs. */
 void job_data_add_size(const struct exchange_job *job, struct span answer, struct evbuffer *more);

@@ -36,6 +36,7 @@ pmix_decoders = \
 pmix_la_SOURCES = $(pmix_decoders) \
 	wireup/pmix/answers.c wireup/pmix/answers.h \
 	wireup/pmix/job_data.c wireup/pmix/job_data.h \
+	wireup/pmix/job_keys.c wireup/pmix/job_keys.h \
 	wireup/pmix/locality.c \
 	wireup/pmix/module.c wireup/pmix/module.h \
 	wireup/pmix/rank_keys.c wireup/pmix/rank_keys.h \

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "util/fd.h"
-#include "wireup/pmix/job_data.h"
+#include "wireup/pmix/job_keys.h"
 #include "wireup/pmix/rank_keys.h"
 #include "wireup/pmix/segment_format.h"
 #include "wireup/pmix/segment_offer.h"
@@ -92,7 +92,7 @@ static int write_files(const struct exchange_job *job, struct span keys,
         return -1;
     struct rank_writer writer = {
         segment_create(job->layout->size, job->layout->nodes.items[job->node]), 0};
-    job_data_visit(keys, integers, add_job_key, writer.segment);
+    job_keys_visit(keys, integers, add_job_key, writer.segment);
     /* For a get that names no rank. The job has one program. */
     segment_add_job_key(writer.segment, PMIX_APPNUM, &(pmix_value_t){.type = PMIX_UINT32});
     struct rank_keys *ranks = rank_keys_create(upcalls_host(), job);

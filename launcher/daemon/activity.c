@@ -63,8 +63,7 @@ static int scan_files(const void *argument, struct error *error)
     uint64_t hash = HASH_START;
     hash_files(&hash, patterns, job->directory);
     ARRAY_FOREACH (const struct program, program, job->programs, job->program_count) {
-        AUTO_FREE char *own =
-            program->directory ? executable_resolve(job, program->directory) : NULL;
+        AUTO_FREE char *own = program->directory ? executable_directory(job, program) : NULL;
         if (own)
             hash_files(&hash, patterns, own);
     }

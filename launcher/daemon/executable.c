@@ -18,6 +18,12 @@ char *executable_resolve(const struct job *job, const char *path)
     return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", job->directory, path);
 }
 
+char *executable_directory(const struct job *job, const struct program *program)
+{
+    return program->directory ? executable_resolve(job, program->directory)
+                              : xstrdup(job->directory);
+}
+
 /* The launcher may sit in a directory that its user could not enter by name. Then so do we. */
 static bool is_our_directory(const char *path)
 {
@@ -29,7 +35,7 @@ static int open_directory(const struct job *job, const struct program *program, 
                           struct error *error)
 {
     const char *given = program->directory;
-    AUTO_FREE char *path = given ? executable_resolve(job, given) : xstrdup(job->directory);
+    AUTO_FREE char *path = executable_directory(job, program);
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 && errno == EACCES && is_our_directory(job->directory))
         fd = open(given ? given : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -73,8 +79,7 @@ int executable_init(struct executable *executable, const struct job *job,
     if (executable->directory < 0)
         return -1;
     find_program(executable, job);
-    AUTO_FREE char *directory =
-        executable_resolve(job, program->directory ? program->directory : ".");
+    AUTO_FREE char *directory = executable_directory(job, program);
     executable->file = executable->path && *executable->path != '/'
                            ? xasprintf("%s/%s", directory, executable->path)
                            : xstrdup(executable->path ? executable->path : "");

@@ -38,3 +38,6 @@ pid_t executable_start_under(struct executable *executable, const struct job *jo
 
 /* A path from the launcher's working directory. The caller frees it. */
 char *executable_resolve(const struct job *job, const char *path);
+
+/* Where the program's ranks start. The caller frees it. */
+char *executable_directory(const struct job *job, const struct program *program);

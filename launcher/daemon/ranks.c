@@ -82,8 +82,7 @@ static void report_death(const struct rank_process *process, int wait_status)
     if ((killed ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - STATUS_SIGNAL_BASE) == SIGKILL)
         oom_watch_explain(ranks->oom_watch, &message.rank_death);
     if (killed) {
-        const char *own = job_program_of(job, process->rank)->directory;
-        AUTO_FREE char *directory = own ? executable_resolve(job, own) : xstrdup(job->directory);
+        AUTO_FREE char *directory = executable_directory(job, job_program_of(job, process->rank));
         const struct crash crash = {wait_status, directory, ranks->start_time,
                                     rank_limits_get(&ranks->limits, RLIMIT_CORE)};
         core_file_explain(&message.rank_death, &crash, "/proc/sys/kernel");

@@ -26,8 +26,7 @@ static int find_variables(const void *argument, struct error *error)
 {
     const struct tuning *tuning = argument;
     const struct executable *executable = tuning->executable;
-    const char *own = executable->program->directory;
-    AUTO_FREE char *directory = executable_resolve(tuning->local->job, own ? own : ".");
+    AUTO_FREE char *directory = executable_directory(tuning->local->job, executable->program);
     AUTO(library_list_clear) struct library_list list = {0};
     loader_list_as_run(&list, executable->file, &executable->env, directory);
     struct blob *symbols = needed_symbols(executable->file);

@@ -259,10 +259,9 @@ void variables_for_program(struct env *env, const struct job *job, const struct 
         env_default(env, "OMP_NUM_THREADS", "1");
     const struct words *argv = &program->argv;
     if (is_served(job, FOR_OPENMPI)) {
-        AUTO_FREE char *directory =
-            program->directory ? executable_resolve(job, program->directory) : NULL;
+        AUTO_FREE char *directory = executable_directory(job, program);
         env_set(env, "OMPI_COMMAND", "%s", basename(argv->items[0]));
-        env_set(env, "OMPI_MCA_initial_wdir", "%s", directory ? directory : job->directory);
+        env_set(env, "OMPI_MCA_initial_wdir", "%s", directory);
     }
     /* Arguments in the environment end up in logs, so only Open MPI's own users get them there. */
     if (settings->dialect == DIALECT_OPENMPI)

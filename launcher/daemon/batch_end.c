@@ -10,7 +10,7 @@
 #include "launcher/sched/scheduler.h"
 
 enum {
-    /* A scheduler reaches the hosts in turn, so the launcher's death may be known here first. */
+    /* A scheduler signals a job's processes in turn, so another's death may be known here first. */
     LATE_SIGNAL_MS = 500,
     /* If no SIGKILL has come so long after the ranks' time, the signal was a mere warning. */
     WARNING_MS = 2000,
@@ -45,11 +45,16 @@ static void on_orphan_poll(void *owner)
         event_base_loopbreak(table->host->loop);
 }
 
-/* The files go before the ranks are reaped, since freeing a rank's memory can take seconds. A
- * --grace that is longer than the scheduler's time is the user's word that no SIGKILL is due. */
+/* A --grace that is longer than the scheduler's time is the user's word that no SIGKILL is due. */
+static bool ranks_have_grace(const struct job_table *table)
+{
+    return table->grace_given && !table->killed;
+}
+
+/* The files go before the ranks are reaped, since freeing a rank's memory can take seconds. */
 static void clean_up_now(struct job_table *table)
 {
-    if (!table->ending || (table->grace_given && !table->killed))
+    if (!table->ending || ranks_have_grace(table))
         return;
     job_table_deliver(table, MESSAGE(EVERY_JOB, signal_order, .number = SIGKILL, .stopping = true));
     jobdir_remove(table->host->directory);
@@ -68,9 +73,18 @@ static void on_ranks_due(void *owner)
 static void on_epilogue_due(void *owner)
 {
     struct job_table *table = owner;
-    if (table->ending && table->scripts)
+    const bool may_run_later = ranks_have_grace(table) && scripts_owe_epilogue(table->scripts);
+    if (table->ending && table->scripts && !may_run_later)
         scripts_cut_epilogue_short(table->scripts);
     clean_up_now(table);
+}
+
+bool job_table_leftovers_may_be_saving(const struct job_table *table)
+{
+    const bool may_come = table->terminated_ms > 0 && scheduler_of_process() &&
+                          process_age_ms() - table->terminated_ms < LATE_SIGNAL_MS;
+    return table->patient && !table->killed &&
+           (kill_wait_is_running(table->kill_wait) || may_come) && has_child(P_ALL, 0);
 }
 
 void job_table_note_ending(struct job_table *table)

@@ -124,7 +124,7 @@ static void note_launch_signal(struct daemon *daemon, struct signal_order *order
         tree_cancel(daemon->tree, false);
     if (order->number == SIGSTOP || order->number == SIGCONT)
         tree_suspend(daemon->tree, order->number == SIGSTOP);
-    if (daemon->dedup && signal_dedup_absorb(daemon->dedup, order->number, order->passed_on))
+    if (daemon->dedup && signal_dedup_absorb(daemon->dedup, order->number, order->may_be_copy))
         order->number = 0;
 }
 

@@ -272,7 +272,7 @@ void file_receiver_destroy(struct file_receiver *receiver)
         return;
     worker_destroy(receiver->worker);
     /* Again, because something may have emptied /dev/shm meanwhile. */
-    if (receiver->has_begun)
+    if (receiver->has_begun && access(receiver->root, F_OK) == 0)
         jobdir_adopt(receiver->daemon_directory, receiver->root);
     record_clear(send_settings_visit, &receiver->settings);
     record_clear(file_offer_visit, &receiver->offer);

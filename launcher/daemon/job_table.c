@@ -231,10 +231,7 @@ bool job_table_await_filters(struct job_table *table, bool spare_leftovers)
 {
     static const struct filters_ops ops = {is_rank_stdin, is_held_up, on_leftovers_killed,
                                            end_filter_wait};
-    /* The scheduler has signalled the leftovers too, and one may be a program that saves its state
-     * after its wrapper has died. */
-    if (table->patient && !table->killed && kill_wait_is_running(table->kill_wait) &&
-        has_child(P_ALL, 0)) {
+    if (job_table_leftovers_may_be_saving(table)) {
         timer_start(table->update, CHILDREN_POLL_MS);
         return false;
     }
@@ -281,6 +278,8 @@ bool job_table_deliver(struct job_table *table, struct message *message)
         break;
     case MESSAGE_finish:
         table->patient = message->finish.patient;
+        if (message->finish.status == STATUS_SIGNAL_BASE + SIGTERM)
+            table->terminated_ms = process_age_ms();
         if (table->scripts && message->finish.no_epilogue)
             scripts_cancel_epilogue(table->scripts);
         break;

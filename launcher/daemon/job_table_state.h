@@ -39,7 +39,12 @@ struct job_table {
     bool grace_given;
     struct watch *orphan_poll; /* NULL while there is a head */
     double orphaned_ms;
+    double terminated_ms; /* when the job was over with the status for SIGTERM, or 0 */
     bool ending;  /* the launcher is interrupted or gone, so a SIGTERM was no mere warning */
     bool patient; /* the job is being stopped, and its ranks have exited */
     bool killed;
 };
+
+/* Whether the scheduler has signalled what the ranks have left running, or may be about to. One of
+ * those may be a program that saves its state after its wrapper has died. */
+bool job_table_leftovers_may_be_saving(const struct job_table *table);

@@ -268,10 +268,15 @@ void scripts_cancel_epilogue(struct scripts *scripts)
 void scripts_cut_epilogue_short(struct scripts *scripts)
 {
     struct script *script = &scripts->epilogue;
+    const char *cause =
+        script->started
+            ? "it has not finished in the time that the scheduler leaves a job at its end"
+            : "it was not run, as the ranks took all the time that the scheduler leaves a job at "
+              "its end";
     if (subprocess_is_running(script->process))
         subprocess_signal(script->process, SIGKILL);
     script->started = true;
-    end(script, "it has not finished in the time that the scheduler leaves a job at its end");
+    end(script, cause);
 }
 
 const char *scripts_prologue_failure(const struct scripts *scripts)

@@ -69,7 +69,7 @@ void signal_dedup_note_direct(struct signal_dedup *dedup, int number)
         timer_start(pairing->remembered, REMEMBER_MS);
 }
 
-bool signal_dedup_absorb(struct signal_dedup *dedup, int number, bool passed_on)
+bool signal_dedup_absorb(struct signal_dedup *dedup, int number, bool may_be_copy)
 {
     const struct pairing *pairing = pairing_for(dedup, number);
     if (pairing && watch_is_pending(pairing->remembered)) {
@@ -77,7 +77,7 @@ bool signal_dedup_absorb(struct signal_dedup *dedup, int number, bool passed_on)
         return true;
     }
     /* Of two in quick succession, one goes through at once. */
-    if (!pairing || !passed_on || watch_is_pending(pairing->held))
+    if (!pairing || !may_be_copy || watch_is_pending(pairing->held))
         return false;
     timer_start(pairing->held, HOLD_MS);
     return true;

@@ -15,6 +15,6 @@ void signal_dedup_destroy(struct signal_dedup *dedup);
 /* The daemon was sent this, along with its ranks. */
 void signal_dedup_note_direct(struct signal_dedup *dedup, int number);
 
-/* Whether a signal from the head is a duplicate, or is held to see whether it is. Only one that the
- * head was sent itself, and has `passed_on`, is held. */
-bool signal_dedup_absorb(struct signal_dedup *dedup, int number, bool passed_on);
+/* Whether a signal from the head is a duplicate, or is held to see whether it is. Only one that
+ * `may_be_copy` is held. */
+bool signal_dedup_absorb(struct signal_dedup *dedup, int number, bool may_be_copy);

@@ -25,12 +25,22 @@ enum {
     SAME_QUIT_MS = 500,
 };
 
+/* A scheduler signals a job's processes in turn, so a rank's death may be the first that we hear.
+ */
+static bool may_be_schedulers_doing(const struct head *head)
+{
+    const struct rank_record *culprit = head->verdict.culprit;
+    return kill_wait_is_running(head->kill_wait) ||
+           (culprit && culprit->status == STATUS_SIGNAL_BASE + SIGTERM);
+}
+
 static void send_signal(struct head *head, int number, bool stopping)
 {
+    const bool may_be_copy = head->interrupted || !stopping || may_be_schedulers_doing(head);
     jobs_signal(&head->jobs, EVERY_JOB,
                 (struct signal_order){.number = number,
                                       .stopping = stopping,
-                                      .passed_on = head->interrupted || !stopping,
+                                      .may_be_copy = may_be_copy,
                                       .hurried = head->hurried && number == SIGKILL});
 }
 
@@ -267,6 +277,9 @@ void head_signal(struct head *head, int number)
 
 void stop_follow_verdict(struct head *head)
 {
+    if (head->interrupted && kill_wait_is_running(head->kill_wait) && !head->reported &&
+        !head->told.range_count)
+        verdict_excuse_signal(&head->verdict, SIGTERM);
     const bool all_gone = head->verdict.gone_count == head->verdict.size;
     /* Wrappers may exit on the scheduler's signal, while their programs save their state. */
     const bool ended_by_scheduler =

@@ -284,6 +284,23 @@ void verdict_stop(struct verdict *verdict, int status)
     react(verdict, REACT_NOW, NULL);
 }
 
+void verdict_excuse_signal(struct verdict *verdict, int number)
+{
+    const int status = STATUS_SIGNAL_BASE + number;
+    if (!verdict->culprit || verdict->status != status)
+        return;
+    VERDICT_FOREACH (rank, verdict) {
+        const struct rank_record *record = record_of(verdict, rank);
+        if (verdict_is_failure(record) && (record->fate > FATE_KILLED || record->status != status))
+            return;
+    }
+    VERDICT_FOREACH (rank, verdict) {
+        if (verdict_is_failure(record_of(verdict, rank)))
+            record_of(verdict, rank)->fate = FATE_STOPPED;
+    }
+    verdict->culprit = verdict->trigger = NULL;
+}
+
 void verdict_give_up_on(struct verdict *verdict, uint32_t rank, enum fate fate)
 {
     struct rank_record *record = record_of(verdict, rank);

@@ -103,6 +103,10 @@ void verdict_stranded(struct verdict *verdict, uint32_t rank);
 /* The job is being stopped. With a status, for a cause that is no rank's. */
 void verdict_stop(struct verdict *verdict, int status);
 
+/* The whole job has been sent this signal. If every failure so far is a death by it, or a status
+ * that passes on such a death, those ranks count as stopped. The job's status stays. */
+void verdict_excuse_signal(struct verdict *verdict, int number);
+
 /* No exit will be reported for the rank. */
 void verdict_give_up_on(struct verdict *verdict, uint32_t rank, enum fate fate);
 

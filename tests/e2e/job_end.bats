@@ -69,6 +69,19 @@ END
     await nothing_is_left
 }
 
+@test "slurm: at scancel a program whose wrapper dies gets one SIGTERM, and no rank is blamed" {
+    for _ in 1 2 3; do
+        submit "trap : TERM; mpiexec --report report bash -c '$(build tests/programs/signal_counter.c); :'" \
+            --nodelist 'n[1-4]' --nodes 4
+        await has_lines 4 out up
+        scancel "$JOB"
+        conclude 143
+        same "$(sort out | uniq -c | xargs)" "4 got TERM 4 up"
+        same "$(grep -v -e CANCELLED -e 'interrupted by SIGTERM' err)" ""
+        same "$(jq -c '[.first_failure, ([.ranks[].outcome] | unique)]' report)" '[null,["stopped"]]'
+    done
+}
+
 @test "slurm: at scancel an epilogue that outlasts KillWait is cut short, and no file is left" {
     as-user touch up ran
     submit 'trap : TERM
@@ -96,13 +109,14 @@ trap 'trap "" TERM; sleep 9; ls "$ROLLCALL_JOB_DIR/$1"; exit' TERM
 touch "$ROLLCALL_JOB_DIR/$1"; echo up >>up; while :; do sleep 0.1 & wait; done
 END
     submit 'mpiexec --host n2 -n 1 sh outlast warned &
-        mpiexec --host n2 -n 1 --grace 60 --epilogue true sh outlast graced & echo $! >launcher
+        mpiexec --host n2 -n 1 --grace 60 --epilogue "touch epilogue" sh outlast graced & echo $! >launcher
         wait'
     await has_lines 2 up
     scancel --signal TERM "$JOB"
     on n1 kill -TERM "$(<launcher)"
     conclude 0
     same "$(sed 's|.*/||' out | sort | xargs)" "graced warned"
+    [[ -e epilogue ]]
 }
 
 @test "slurm: SIGQUIT through scancel, in each of its forms, brings one report and ends nothing" {

@@ -101,7 +101,9 @@ static inline char *describe(const struct message *message)
         return describe_loss(&message->host_loss);
     case MESSAGE_signal_order:
         return xasprintf("%s%s%s", signal_name(order->number), order->stopping ? " stopping" : "",
-                         order->passed_on ? " passed on" : "");
+                         order->may_be_copy ? " (copy?)" : "");
+    case MESSAGE_interrupted:
+        return xstrdup("interrupted");
     case MESSAGE_stranded:
         return xasprintf("stranded %u", message->stranded.rank);
     case MESSAGE_new_job:

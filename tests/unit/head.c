@@ -198,15 +198,25 @@ TEST(a_killed_rank_stops_the_others_at_once)
     assert_int_equal(final_status(), 128 + SIGSEGV);
 }
 
+TEST(a_death_by_sigterm_may_be_a_schedulers_doing)
+{
+    start("");
+    EXIT(0, .end = END_KILLED, .code = SIGTERM);
+    assert_all_got("SIGTERM stopping (copy?)");
+    stop_from(1, SIGTERM);
+    assert_all_got("finish patiently");
+    assert_client_got("rank 0 on h0 was killed by SIGTERM; stopping 3 other ranks | finished");
+}
+
 TEST(the_users_signal_is_passed_on_and_sigkill_follows_the_grace)
 {
     start("");
     signal_head(SIGHUP);
     assert_client_got("interrupted by SIGHUP; stopping 4 ranks | hurry 5000");
-    assert_all_got("SIGHUP stopping passed on");
+    assert_all_got("interrupted | SIGHUP stopping (copy?)");
     signal_head(SIGTERM);
     assert_nothing_happens_until(5000);
-    assert_all_got("SIGKILL stopping passed on");
+    assert_all_got("SIGKILL stopping (copy?)");
     stop_from(0, SIGKILL);
     assert_client_got("hurry 0 | finished");
     assert_int_equal(final_status(), 128 + SIGHUP);
@@ -218,7 +228,7 @@ TEST(a_second_ctrl_c_kills_at_once)
     signal_head(SIGINT);
     signal_head(SIGINT);
     signal_head(SIGINT);
-    assert_all_got("SIGINT stopping passed on | SIGKILL stopping passed on");
+    assert_all_got("interrupted | SIGINT stopping (copy?) | SIGKILL stopping (copy?)");
     stop_from(0, SIGKILL);
     assert_client_got("interrupted by SIGINT; stopping 4 ranks | hurry 5000 | hurry 0 | finished");
     assert_int_equal(final_status(), 128 + SIGINT);
@@ -231,7 +241,7 @@ TEST(a_rank_that_outlives_sigkill_is_given_up_on)
     signal_head(SIGINT);
     stop_from(1, SIGKILL);
     words_clear(&events);
-    assert_all_got("SIGINT stopping passed on | SIGKILL stopping passed on");
+    assert_all_got("interrupted | SIGINT stopping (copy?) | SIGKILL stopping (copy?)");
     assert_nothing_happens_until(3000);
     assert_client_got("no word of rank 0 on h0 since SIGKILL; not waiting any longer | finished");
     assert_int_equal(final_status(), 128 + SIGINT);
@@ -241,7 +251,7 @@ TEST(other_signals_are_only_passed_on)
 {
     start("");
     signal_head(SIGUSR1);
-    assert_all_got("SIGUSR1 passed on");
+    assert_all_got("SIGUSR1 (copy?)");
     assert_nothing_happens_until(6000);
 }
 
@@ -351,6 +361,7 @@ int main(void)
         CASE(a_non_zero_exit_brings_sigterm_and_then_sigkill),
         CASE(ranks_that_fail_together_need_no_signal),
         CASE(a_killed_rank_stops_the_others_at_once),
+        CASE(a_death_by_sigterm_may_be_a_schedulers_doing),
         CASE(the_users_signal_is_passed_on_and_sigkill_follows_the_grace),
         CASE(a_second_ctrl_c_kills_at_once),
         CASE(a_rank_that_outlives_sigkill_is_given_up_on),

@@ -128,6 +128,27 @@ TEST(a_job_that_is_stopped_for_a_failure_is_not_forgotten)
     assert_report(3, "rank 0 on a exited with status 3; stopping 1 other rank");
 }
 
+TEST(ranks_that_a_signal_to_the_whole_job_has_reached_first_are_not_blamed)
+{
+    EXIT(.rank = 1, .code = 143);
+    EXIT(.rank = 2, .end = END_KILLED, .code = 15);
+    verdict_stop(&verdict, 143);
+    verdict_excuse_signal(&verdict, 15);
+    EXIT(.rank = 3, .end = END_KILLED, .code = 15);
+    assert_report(143, "");
+    for (uint32_t rank = 1; rank < 4; rank++)
+        assert_int_equal(verdict_record(&verdict, rank)->fate, FATE_STOPPED);
+}
+
+TEST(a_signal_to_the_whole_job_excuses_nobody_beside_another_failure)
+{
+    EXIT(.rank = 1, .code = 143);
+    EXIT(.rank = 2, .end = END_KILLED, .code = 11);
+    verdict_excuse_signal(&verdict, 15);
+    assert_report(143, "rank 1 on a exited with status 143\n"
+                       "rank 2 on b was killed by SIGSEGV");
+}
+
 int main(void)
 {
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -141,6 +162,8 @@ int main(void)
         CASE(ending_the_job_with_0_is_success_until_output_is_lost),
         CASE(a_job_is_forgotten_only_if_no_rank_of_it_has_failed),
         CASE(a_job_that_is_stopped_for_a_failure_is_not_forgotten),
+        CASE(ranks_that_a_signal_to_the_whole_job_has_reached_first_are_not_blamed),
+        CASE(a_signal_to_the_whole_job_excuses_nobody_beside_another_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

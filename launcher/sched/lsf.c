@@ -29,5 +29,5 @@ const struct scheduler lsf_scheduler = {
     .hosts_variable = "LSB_MCPU_HOSTS",
     .read_hosts = read_hosts,
     /* SIGINT, SIGTERM and SIGKILL are a period apart. */
-    .kill_delay = {SIGINT, 2, 10, "exec bparams -a", "JOB_TERMINATE_INTERVAL"},
+    .kill_delay = {SIGINT, 2, 10, .command = "exec bparams -a", .key = "JOB_TERMINATE_INTERVAL"},
 };

@@ -13,6 +13,7 @@ const struct scheduler pbs_scheduler = {
                                                 "PBS_JOBCOOKIE", "PBS_MOMPORT", NULL},
     .tracks_sessions = true,
     /* OpenPBS's default. Torque's is 2 s, and it has the setting on the server too. */
-    .kill_delay = {SIGTERM, 1, 10, "qstat -Qf \"$PBS_QUEUE\" | grep kill_delay || exec qstat -Bf",
-                   "kill_delay"},
+    .kill_delay = {SIGTERM, 1, 10,
+                   .command = "qstat -Qf \"$PBS_QUEUE\" | grep kill_delay || exec qstat -Bf",
+                   .key = "kill_delay"},
 };

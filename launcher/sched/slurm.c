@@ -63,9 +63,10 @@ const struct scheduler slurm_scheduler = {
     /* The file comes first, so that a thousand nodes do not all ask the controller. slurmd counts
      * its first 670 ms of waiting as a second. */
     .kill_delay = {SIGTERM, 1, 30,
-                   "grep -is '^ *KillWait *=' \"${SLURM_CONF:-/etc/slurm/slurm.conf}\" || "
-                   "exec scontrol show config",
-                   "KillWait", 330},
+                   .command =
+                       "grep -is '^ *KillWait *=' \"${SLURM_CONF:-/etc/slurm/slurm.conf}\" || "
+                       "exec scontrol show config",
+                   .key = "KillWait", .early_ms = 330},
     .per_host_variables =
         (const char *const[]){"SLURMD_NODENAME", "SLURM_NODEID", "SLURM_CPUS_ON_NODE",
                               "SLURM_GPUS_ON_NODE", "SLURM_STEPID", "SLURM_STEP_*",

@@ -25,8 +25,7 @@ enum {
     SAME_QUIT_MS = 500,
 };
 
-/* A scheduler signals a job's processes in turn, so a rank's death may be the first that we hear.
- */
+/* A scheduler signals a job's processes in turn, so we may hear of a rank's death first. */
 static bool may_be_schedulers_doing(const struct head *head)
 {
     const struct rank_record *culprit = head->verdict.culprit;

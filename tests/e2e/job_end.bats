@@ -17,6 +17,11 @@ submit_script() {
     JOB=$(as-user sbatch --parsable --output /dev/null --nodelist 'n[1-2]' --nodes 2 --ntasks 4 "$@" script)
 }
 
+sent_files_on() {
+    local host
+    for host; do on "$host" find /tmp -name 'rollcall-files.*'; done
+}
+
 @test "slurm: at scancel the ranks have KillWait to save their state, unless --grace is given" {
     as-user touch up
     cat >save <<'END'
@@ -65,7 +70,7 @@ END
     xargs on n1 kill -KILL <killed
     on n1 kill -STOP "$(<stopped)"
     conclude
-    same "$(for host in n1 n2 n3; do on $host find /tmp -name 'rollcall-files.*'; done)" ""
+    same "$(sent_files_on n1 n2 n3)" ""
     await nothing_is_left
 }
 
@@ -98,7 +103,7 @@ END
     conclude
     same "$(wc -l <ran)" 6
     contains "$stderr" "the epilogue failed on n2: it has not finished in the time that the scheduler"
-    same "$(for host in n1 n2; do on $host find /tmp -name 'rollcall-files.*'; done)" ""
+    same "$(sent_files_on n1 n2)" ""
     await nothing_is_left
 }
 

@@ -1,5 +1,4 @@
-/* What PMIx_Get tells of a job as a whole, read from libpmix's answer to a client's first request.
- */
+/* What PMIx_Get tells of a whole job, read from libpmix's answer to a client's first request. */
 #pragma once
 
 #include "wireup/pmix/wire.h"
